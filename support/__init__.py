@@ -1,0 +1,1 @@
+"""Plumbing that a reader may skip. Nothing here imports a method, an audit or a command."""

@@ -1,0 +1,133 @@
+"""A language model as the methods see it: text goes in, log-probabilities come out."""
+
+from collections.abc import Callable, Sequence
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from lora import Adapter, new_adapter
+from models import Layout, Transformer
+from support.config import read_config
+from support.errors import UserError
+from support.packing import Pack, Passage, packs
+from support.tokenizer import Tokenizer, load_tokenizer
+from support.weights import load_transformer
+
+Pair = tuple[str, str]  # a prompt and its continuation
+
+
+class LanguageModel:
+    def __init__(self, net: Transformer, tokenizer: Tokenizer) -> None:
+        self.net, self.tokenizer, self.config = net, tokenizer, net.config
+        self.device = next(net.parameters()).device
+        # Told of each pass: its tokens, how many reach the head, and whether it trains.
+        self.on_pass: Callable[[int, int, bool], object] = lambda tokens, scored, training: None
+        # An adapter never changes, so what surprised it once will surprise it just as much again.
+        self._surprises: WeakKeyDictionary[Adapter, dict[str, float]] = WeakKeyDictionary()
+        self._frozen_losses: dict[tuple[str, ...], float] = {}
+
+    def new_adapter(self, rank: int, alpha: float, seed: int) -> Adapter:
+        return new_adapter(self.net.adapted, rank, alpha, seed).map(lambda t: t.to(self.device))
+
+    def passage(self, prompt: str, continuation: str) -> Passage:
+        """The start token and the joined text, and the first token that is not the prompt's own.
+
+        A token that spans both parts counts as continuation. What does not fit the model's
+        context is cut: first the prompt's beginning, then the continuation's end.
+        """
+        own, tokens = self.tokenizer.encode(prompt), self.tokenizer.encode(prompt + continuation)
+        shared = 0
+        while shared < min(len(own), len(tokens)) and own[shared] == tokens[shared]:
+            shared += 1
+        if shared == len(tokens):
+            raise UserError(f"{continuation!r} has no tokens to score. Give some text.")
+        room = self.config.context - 1
+        cut = min(shared, max(0, len(tokens) - room))
+        return Passage((self.config.start_token, *tokens[cut : cut + room]), 1 + shared - cut)
+
+    def predict(self, pack: Pack, places: list[int], adapter: Adapter | None) -> Tensor:
+        """The next token's log-probabilities at the given places of a pack: (places, vocab)."""
+        tokens, positions, visible, wanted = (
+            torch.as_tensor(part, device=self.device)
+            for part in (pack.tokens, pack.positions, pack.visible(), places)
+        )
+        logits = self.net(tokens, Layout(positions, visible), wanted, adapter)
+        self.on_pass(len(pack.tokens), len(places), logits.requires_grad)
+        return logits.log_softmax(-1, dtype=torch.float32)
+
+    def pack_log_probs(self, pack: Pack, adapter: Adapter | None) -> Tensor:
+        """The log-probability of each scored token of a pack, passage by passage."""
+        places, targets = pack.scored()
+        row = {place: row for row, place in enumerate(dict.fromkeys(places))}
+        return finite(self.predict(pack, list(row), adapter)[[row[p] for p in places], targets])
+
+    def log_probs(self, passages: Sequence[Passage], adapter: Adapter | None) -> list[Tensor]:
+        """For each passage, the log-probabilities of its scored tokens."""
+        rows, found = list(packs(passages)), {}
+        for pack in rows:
+            if len(rows) > 1 and torch.is_grad_enabled():
+                # Recomputing each pack in the backward pass keeps memory at one pack's worth.
+                values = checkpoint(self.pack_log_probs, pack, adapter, use_reentrant=False)
+            else:
+                values = self.pack_log_probs(pack, adapter)
+            sizes = [len(passage.tokens) - passage.first for passage in pack.passages]
+            found.update(zip(pack.passages, values.split(sizes), strict=True))
+        return [found[passage] for passage in passages]
+
+    @torch.no_grad()
+    def score(
+        self, pairs: Sequence[Pair], adapter: Adapter | None = None, per_token: bool = False
+    ) -> list[float]:
+        """log p(continuation | start token, prompt): the sum over its tokens, or their mean."""
+        found = self.log_probs([self.passage(*pair) for pair in pairs], adapter)
+        return [(values.mean() if per_token else values.sum()).item() for values in found]
+
+    def loss(self, texts: Sequence[str], adapter: Adapter | None) -> Tensor:
+        """The mean negative log-likelihood of all the texts' tokens, for training."""
+        return -torch.cat(self.log_probs([self.passage("", t) for t in texts], adapter)).mean()
+
+    def frozen_loss(self, texts: tuple[str, ...]) -> float:
+        if texts not in self._frozen_losses:
+            self._frozen_losses[texts] = self.loss(texts, None).item()
+        return self._frozen_losses[texts]
+
+    def surprise(self, text: str, adapter: Adapter) -> float:
+        """The mean negative log-likelihood of the text's tokens."""
+        known = self._surprises.setdefault(adapter, {})
+        if text not in known:
+            known[text] = -self.score([("", text)], adapter, per_token=True)[0]
+        return known[text]
+
+    @torch.no_grad()
+    def generate(self, prompt: str, adapter: Adapter | None, most_tokens: int) -> str:
+        """The likeliest next token, again and again, until the text or the context ends."""
+        given = self.tokenizer.encode(prompt)
+        tokens = [self.config.start_token, *given]
+        for _ in range(min(most_tokens, self.config.context - len(tokens))):
+            (pack,) = packs([Passage((*tokens, 0), len(tokens))])
+            token = int(finite(self.predict(pack, [len(tokens) - 1], adapter)).argmax())
+            if token in self.tokenizer.special:
+                break
+            tokens.append(token)
+        return self.tokenizer.decode(tokens[1:]).removeprefix(self.tokenizer.decode(given))
+
+
+def finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
+        raise UserError(
+            "the model's loss is not finite, so nothing more was scored. "
+            "Lower --learning-rate, use --dtype float32, or check the weights."
+        )
+    return values
+
+
+def load_model(
+    model: str, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
+) -> LanguageModel:
+    """`model` is gpt2, tinyllama, mistral, smollm2, a hub id or a folder."""
+    config, tokenizer = read_config(model), load_tokenizer(model)
+    if max(tokenizer.vocab.values()) >= config.vocab:
+        raise UserError(f"{model} has more tokens than vocab_size. Use its own tokenizer.json.")
+    return LanguageModel(load_transformer(model, config, torch.device(device), dtype), tokenizer)
