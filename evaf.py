@@ -188,6 +188,11 @@ class EVAF(Memory):
         self.written: list[str] = []  # what replay draws from
         self.notes: list[Note] = []  # one for each event so far
 
+    @property
+    def baseline(self) -> float:
+        """τ_s: the median surprise of this user's warm-up events."""
+        return statistics.median(self.warmup)
+
     def observe(self, events: Sequence[str]) -> None:
         cosines = self.kit.embed(events) @ self.kit.embed(self.goals).T  # (events, goals)
         for event, valence in zip(events, cosines.max(axis=1).tolist(), strict=True):
@@ -203,7 +208,7 @@ class EVAF(Memory):
             return Note("warm-up", valence, self.warmup[-1])
 
         # Surprise costs a forward pass, so first ask whether any amount of it would be enough.
-        at_best = Reading(len(self.notes) + 1, math.inf, statistics.median(self.warmup), valence)
+        at_best = Reading(len(self.notes) + 1, math.inf, self.baseline, valence)
         if self.gate(at_best, settings) <= settings.write_threshold:
             return Note("off topic", valence)
 

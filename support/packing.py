@@ -5,13 +5,11 @@ spicy → meals). Each token sees its own ancestors only, so it gets the result 
 while a prompt runs once for all its continuations and nothing is padded.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-
-ROW = 512  # Tokens in a pack: enough for fast matrix products, few enough for cheap attention.
 
 
 class Passage(NamedTuple):
@@ -55,11 +53,18 @@ class Pack:
         return places, [token for p in self.passages for token in p.tokens[p.first :]]
 
 
-def packs(passages: Iterable[Passage]) -> Iterator[Pack]:
-    """The distinct passages in sorted order, which puts common beginnings side by side."""
+def common_start(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many tokens the two have in common before they part."""
+    parted = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(parted, min(len(first), len(second)))
+
+
+def packs(passages: Iterable[Passage], size: int) -> Iterator[Pack]:
+    """Rows of about `size` tokens. Sorting the passages puts common beginnings side by side."""
     pack = Pack()
     for passage in sorted(set(passages)):
-        if pack.passages and len(pack.tokens) + len(passage.tokens) > ROW:
+        shared = common_start(pack.passages[-1].tokens, passage.tokens) if pack.paths else 0
+        if pack.passages and len(pack.tokens) + len(passage.tokens) - shared > size:
             yield pack
             pack = Pack()
         pack.add(passage)

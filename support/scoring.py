@@ -11,7 +11,7 @@ from lora import Adapter, new_adapter
 from models import Layout, Transformer
 from support.config import read_config
 from support.errors import UserError
-from support.packing import Pack, Passage, packs
+from support.packing import Pack, Passage, common_start, packs
 from support.tokenizer import Tokenizer, load_tokenizer
 from support.weights import load_transformer
 
@@ -22,6 +22,8 @@ class LanguageModel:
     def __init__(self, net: Transformer, tokenizer: Tokenizer) -> None:
         self.net, self.tokenizer, self.config = net, tokenizer, net.config
         self.device = next(net.parameters()).device
+        # Tokens in a pack: enough for fast matrix products, few enough for cheap attention.
+        self.row = 192 if self.device.type == "cpu" else 512
         # Told of each pass: its tokens, how many reach the head, and whether it trains.
         self.on_pass: Callable[[int, int, bool], object] = lambda tokens, scored, training: None
         # An adapter never changes, so what surprised it once will surprise it just as much again.
@@ -38,9 +40,7 @@ class LanguageModel:
         context is cut: first the prompt's beginning, then the continuation's end.
         """
         own, tokens = self.tokenizer.encode(prompt), self.tokenizer.encode(prompt + continuation)
-        shared = 0
-        while shared < min(len(own), len(tokens)) and own[shared] == tokens[shared]:
-            shared += 1
+        shared = common_start(own, tokens)
         if shared == len(tokens):
             raise UserError(f"{continuation!r} has no tokens to score. Give some text.")
         room = self.config.context - 1
@@ -65,7 +65,7 @@ class LanguageModel:
 
     def log_probs(self, passages: Sequence[Passage], adapter: Adapter | None) -> list[Tensor]:
         """For each passage, the log-probabilities of its scored tokens."""
-        rows, found = list(packs(passages)), {}
+        rows, found = list(packs(passages, self.row)), {}
         for pack in rows:
             if len(rows) > 1 and torch.is_grad_enabled():
                 # Recomputing each pack in the backward pass keeps memory at one pack's worth.
@@ -88,6 +88,15 @@ class LanguageModel:
         """The mean negative log-likelihood of all the texts' tokens, for training."""
         return -torch.cat(self.log_probs([self.passage("", t) for t in texts], adapter)).mean()
 
+    @torch.no_grad()
+    def divergence(self, texts: Sequence[str], first: Adapter, second: Adapter) -> float:
+        """KL(first ‖ second) of the next token, as a mean over the texts' distinct beginnings."""
+        found = []
+        for pack in packs([self.passage("", text) for text in texts], self.row):
+            p, q = (self.predict(pack, list(range(len(pack.tokens))), a) for a in (first, second))
+            found.append(kl_divergence(p, q))
+        return torch.cat(found).mean().item()
+
     def frozen_loss(self, texts: tuple[str, ...]) -> float:
         if texts not in self._frozen_losses:
             self._frozen_losses[texts] = self.loss(texts, None).item()
@@ -106,12 +115,18 @@ class LanguageModel:
         given = self.tokenizer.encode(prompt)
         tokens = [self.config.start_token, *given]
         for _ in range(min(most_tokens, self.config.context - len(tokens))):
-            (pack,) = packs([Passage((*tokens, 0), len(tokens))])
+            pack = Pack()
+            pack.add(Passage((*tokens, 0), len(tokens)))
             token = int(finite(self.predict(pack, [len(tokens) - 1], adapter)).argmax())
             if token in self.tokenizer.special:
                 break
             tokens.append(token)
         return self.tokenizer.decode(tokens[1:]).removeprefix(self.tokenizer.decode(given))
+
+
+def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
+    """KL(p ‖ q) for each row of two tables of log-probabilities."""
+    return (p.exp() * (p - q)).sum(-1)
 
 
 def finite(values: Tensor) -> Tensor:

@@ -55,7 +55,11 @@ def add_flags(parser: argparse.ArgumentParser, kind: Any, title: str) -> None:
             )
 
 
+def values(settings: Any) -> dict[str, Any]:
+    return {f.name: getattr(settings, f.name) for f in dataclasses.fields(settings) if f.metadata}
+
+
 def given(arguments: argparse.Namespace, kind: Any) -> dict[str, Any]:
     """The settings of this kind that the command line sets."""
-    values = {f.name: getattr(arguments, f.name) for f in dataclasses.fields(kind) if f.metadata}
-    return {name: value for name, value in values.items() if value is not None}
+    names = [field.name for field in dataclasses.fields(kind) if field.metadata]
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}

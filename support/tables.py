@@ -1,0 +1,126 @@
+"""Rows of results, and aligned Markdown that fits in 100 columns."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+from support import stats
+from support.jobs import Outcomes
+
+WIDTH = 100
+METRICS = (
+    "short_fact long_fact goal post_unload paraphrase implicit transient contamination "
+    "writes drift memory_tokens perplexity_ratio"
+).split()
+
+
+@dataclass(frozen=True)
+class Row:
+    table: str
+    condition: str
+    method: str
+    metric: str
+    mean: float
+    low: float
+    high: float
+    n: int
+    p: float | None = None  # McNemar's, in Memora's comparisons
+
+    def fields(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+@dataclass
+class Table:
+    rows: list[Row]
+    comparisons: list[Row] = field(default_factory=list)  # paired: the method is "first - second"
+    notes: list[str] = field(default_factory=list)
+
+
+class Line(NamedTuple):
+    """One line of a printed table."""
+
+    condition: str
+    method: str
+    cells: dict[str, str]
+
+
+def summarise(table: str, outcomes: Outcomes, metrics: Sequence[str] = METRICS) -> list[Row]:
+    return [
+        Row(table, condition, method, metric, *stats.estimate(sample))
+        for (condition, method), own in outcomes.items()
+        for metric in metrics
+        if (sample := stats.clusters(own, metric))
+    ]
+
+
+def contrast(
+    table: str, outcomes: Outcomes, condition: str, first: str, second: str, metric: str
+) -> list[Row]:
+    """first − second on the same streams, if both ran. A metric "a+b" is the mean of the two."""
+    if (condition, first) not in outcomes or (condition, second) not in outcomes:
+        return []
+    parts = [
+        stats.differences(*(stats.clusters(outcomes[condition, m], part) for m in (first, second)))
+        for part in metric.split("+")
+    ]
+    sample = parts[0]
+    if len(parts) > 1:
+        both = [key for key in sample if all(key in part for part in parts)]
+        sample = {key: [sum(part[key]) / len(part[key]) for part in parts] for key in both}
+    if not sample:
+        return []
+    return [Row(table, condition, f"{first} - {second}", metric, *stats.estimate(sample))]
+
+
+def number(value: float) -> str:
+    digits = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
+    return f"{value:.{digits}f}" if abs(value) < 1e5 else f"{value:.1e}"
+
+
+def cell(row: Row) -> str:
+    """The mean and its interval. One cluster has no interval."""
+    interval = f" [{number(row.low)}, {number(row.high)}]".replace("[0.", "[.").replace(" 0.", " .")
+    p = "" if row.p is None else f" p={row.p:.2g}"
+    return number(row.mean) + (interval if row.n > 1 else "") + p
+
+
+def lines_of(rows: Iterable[Row]) -> list[Line]:
+    lines: dict[tuple[str, str], Line] = {}
+    for row in rows:
+        line = lines.setdefault((row.condition, row.method), Line(row.condition, row.method, {}))
+        line.cells[row.metric] = cell(row)
+    return list(lines.values())
+
+
+def markdown(grid: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    header, *body = ([c.ljust(w) for c, w in zip(line, widths, strict=True)] for line in grid)
+    rule = ["-" * width for width in widths]
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *body))
+
+
+def pivot(lines: Sequence[Line], metrics: Sequence[str]) -> list[str]:
+    """A column for each metric, over as many tables as it takes to stay within the width."""
+
+    def table(columns: list[str]) -> str:
+        grid = [["condition", "method", *columns]]
+        for line in lines:
+            if any(column in line.cells for column in columns):
+                grid.append([*line[:2], *(line.cells.get(column, "-") for column in columns)])
+        has_conditions = any(line.condition for line in lines)
+        return markdown(grid if has_conditions else [line[1:] for line in grid])
+
+    groups: list[list[str]] = []
+    for metric in metrics:
+        if any(metric in line.cells for line in lines):
+            if groups and len(groups[-1]) < 4 and table([*groups[-1], metric]).index("\n") <= WIDTH:
+                groups[-1].append(metric)
+            else:
+                groups.append([metric])
+    return [table(group) for group in groups]
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), WIDTH, break_on_hyphens=False)
