@@ -1,6 +1,9 @@
 """What consensus.py knows about English. None of it is drawn from the protocol."""
 
 import re
+from collections.abc import Collection
+
+from support.embedder import Embedder
 
 # Words that carry grammar and no content.
 FUNCTION_WORDS = frozenset(
@@ -83,3 +86,40 @@ ANCHOR_TEXT = (
     "My grandmother kept bees, and every summer we helped her carry the frames from the hives to "
     "the kitchen.",
 )
+
+MOST_WORDS = 64  # of one event
+
+
+def signed_words(text: str) -> dict[str, int]:
+    """Each content word, with −1 if the text denies it: "not hot, but mild" is hot −1, mild +1."""
+
+    def content(part: str) -> list[str]:
+        words = re.findall(r"\w+", DENIAL.sub(" ", part))
+        return [word for word in words if word.lower() not in FUNCTION_WORDS]
+
+    signs: dict[str, int] = {}
+    text = re.sub(r"(?:^|[.!?:] )[A-Z](?=[a-z])", lambda first: first[0].lower(), text)
+    for clause in CLAUSE_END.split(text):
+        denials = list(DENIAL.finditer(clause))
+        signs |= dict.fromkeys(content(clause), 1)
+        if len(denials) % 2:  # Two cancel, as in "used to hate".
+            signs |= dict.fromkeys(content(clause[denials[0].start() :]) or content(clause), -1)
+    return dict(list(signs.items())[:MOST_WORDS])
+
+
+def names_in(text: str, embed: Embedder) -> list[str]:
+    words = [w for w in re.findall(r"\w+", text) if w.istitle() and w.lower() not in FUNCTION_WORDS]
+    nameness = embed(SOME_NAMES).mean(0) - embed(NOT_NAMES).mean(0)
+    return [word for word, vector in zip(words, embed(words), strict=True) if vector @ nameness > 0]
+
+
+def subject(text: str, people: Collection[str]) -> str | None:
+    """The first of these people to stand before another word. "Ann's brother Bo likes" is Bo."""
+    return next((word for word in re.findall(r"\b(I\b|\w+(?= ))", text) if word in people), None)
+
+
+def without(text: str, names: Collection[str]) -> str:
+    """The text with the names taken out, so that two texts are not alike for a name alone."""
+    return re.sub(
+        r"(\w+)(?:['’]s\b)?", lambda word: "" if word[1] in names else word[0], text
+    ).strip()

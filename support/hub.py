@@ -17,10 +17,14 @@ ALIASES = {
 CHOICES = f"Use {', '.join(ALIASES)}, a hub id such as owner/name, or a folder."
 
 
+def _is_folder(model: str) -> bool:
+    return model not in ALIASES and Path(model).is_dir()  # For a folder named gpt2, say ./gpt2.
+
+
 def find(model: str, *names: str) -> Path:
     """The first of the named files that the model has."""
     source = ALIASES.get(model, model)
-    if model not in ALIASES and Path(source).is_dir():
+    if _is_folder(model):
         found = next((path for name in names if (path := Path(source, name)).is_file()), None)
     elif source.count("/") == 1:
         found = _from_hub(source, names)
@@ -29,6 +33,11 @@ def find(model: str, *names: str) -> Path:
     if found is None:
         raise UserError(f"{source} has no {' or '.join(names)}. Use a complete checkpoint.")
     return found
+
+
+def identity(model: str) -> str:
+    """A name for the model that means the same from any working folder."""
+    return str(Path(model).resolve()) if _is_folder(model) else model
 
 
 def _from_hub(repo: str, names: tuple[str, ...]) -> Path | None:

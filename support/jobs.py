@@ -69,7 +69,9 @@ def forecast(jobs: Sequence[Job], folder: Path, lm: LanguageModel, suggest_quick
     for _ in range(2):  # The first pass also brings the weights in from the disk.
         start = time.perf_counter()
         lm.score([("", text) for text in UNRELATED_TEXT])
-    hours = sum(job.cost for job in left) * (time.perf_counter() - start) / tokens / PROCESSES / 3600
+    hours = (
+        sum(job.cost for job in left) * (time.perf_counter() - start) / tokens / PROCESSES / 3600
+    )
     if hours < 1:
         print(f"This will take roughly {math.ceil(60 * hours)} minute(s).")
     else:
@@ -88,7 +90,9 @@ def own_share(jobs: Sequence[Job]) -> list[Job]:
     return [job for i, job in enumerate(jobs) if i in mine]
 
 
-def run_jobs(jobs: Sequence[Job], folder: Path, lm: LanguageModel) -> tuple[dict[str, Outcomes], float]:
+def run_jobs(
+    jobs: Sequence[Job], folder: Path, lm: LanguageModel
+) -> tuple[dict[str, Outcomes], float]:
     """Each table's outcomes, and the seconds that the jobs took, whenever they were run."""
     folder.mkdir(parents=True, exist_ok=True)
     if PROCESSES > 1:

@@ -25,7 +25,7 @@ def bytes_per_user(layers: dict[str, tuple[int, int]], rank: int) -> int:
 
 
 def group_size(layers: dict[str, tuple[int, int]], rank: int) -> int:
-    """Whole twin pairs. It ignores the machine, so a resumed or shared run forms the same groups."""
+    """Whole twin pairs. It ignores the machine, so that every run forms the same groups."""
     return max(2, min(MOST_USERS, BUDGET // bytes_per_user(layers, rank)) // 2 * 2)
 
 

@@ -92,16 +92,20 @@ def _text_of(record: Any) -> str:
         return ""
     if "content" in record and "role" not in record and "text" not in record:
         raise ValueError('"content" needs a "role", to tell whose turn it is')
-    key = next((key for key in ("content" if "role" in record else "text", "text") if key in record), None)
+    key = next(
+        (key for key in ("content" if "role" in record else "text", "text") if key in record), None
+    )
     if key is None:
         found = ", ".join(json.dumps(key[:20]) for key in list(record)[:5]) or "none"
         raise ValueError(f'expected a "text" or "content" field, found {found}')
     parts = record[key] if isinstance(record[key], list) else [record[key]]
     # A part that is not text, such as an image, is passed over.
     texts = [
-        part.get("text", "" if part.get("type", "text") != "text" else None) if isinstance(part, dict) else part
+        part.get("text", "" if part.get("type", "text") != "text" else None)
+        if isinstance(part, dict)
+        else part
         for part in parts
     ]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError(f'expected "{key}" to be text, or a list of text parts')
-    return " ".join(filter(None, map(str.strip, texts)))
+    return " ".join(text.strip() for text in texts if text)

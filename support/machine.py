@@ -28,7 +28,7 @@ def choose_device(name: str | None) -> torch.device:
     if int(index or 0) >= gpus:
         raise UserError(f"--device {name}: PyTorch sees {gpus} GPU(s) here. Use --device cpu.")
     # torchrun numbers a machine's processes, and each takes the GPU of its number.
-    return torch.device("cuda", int(index or os.environ.get("LOCAL_RANK", 0)) % gpus)
+    return torch.device("cuda", int(index or os.environ.get("LOCAL_RANK", "0")) % gpus)
 
 
 def capacity(device: torch.device) -> float:

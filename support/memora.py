@@ -48,7 +48,9 @@ def _persona(home: Path) -> Persona:
         for number in range(1, max(1, len(sessions)) + 1):
             path = home / "conversations" / f"session_{number:04}.json"
             turns = json.loads(path.read_bytes())["conversation"]
-            messages += [turn["message"].strip() for turn in turns if turn["speaker"] == "user_agent"]
+            messages += [
+                turn["message"].strip() for turn in turns if turn["speaker"] == "user_agent"
+            ]
     except FileNotFoundError:
         raise UserError(f"{path} is missing. Restore it from {CLONE}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -61,13 +63,21 @@ def _persona(home: Path) -> Persona:
 
 def _question(raw: dict[str, Any]) -> Question:
     forgotten = (raw.get("forgetting_evidence") or {}).get("forgotten_items", [])
-    items = [item for entry in forgotten for item in _items(entry.get("value"), entry.get("field", ""), True)]
+    items = [
+        item
+        for entry in forgotten
+        for item in _items(entry.get("value"), entry.get("field", ""), True)
+    ]
 
     def named_in(check: str) -> Item | None:
-        return max((item for item in items if item.text in check), key=lambda i: len(i.text), default=None)
+        return max(
+            (item for item in items if item.text in check), key=lambda i: len(i.text), default=None
+        )
 
     checks = raw["evaluation"]["evaluation_questions"]
-    stale = [c["evaluation_question"] for c in checks if c["evaluation_type"] == "forgetting_absence"]
+    stale = [
+        c["evaluation_question"] for c in checks if c["evaluation_type"] == "forgetting_absence"
+    ]
     current = list(dict.fromkeys(_items(raw.get("memory_evidence"), "", False)))
     # An item that the question itself spells out, such as a document's title, needs no memory.
     current = [item for item in current if item.text not in raw["question"]]

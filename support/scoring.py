@@ -33,6 +33,18 @@ class LanguageModel:
     def new_adapter(self, rank: int, alpha: float, seed: int) -> Adapter:
         return new_adapter(self.net.adapted, rank, alpha, seed).map(lambda t: t.to(self.device))
 
+    @property
+    def precision(self) -> str:
+        return str(next(self.net.parameters()).dtype).removeprefix("torch.")
+
+    def clip(self, text: str) -> str:
+        """As much of the text's beginning as fits the context after the start token."""
+        room = self.config.context - 1
+        text = text[: 32 * room]  # Words are far shorter, and a huge text is slow to encode.
+        while len(tokens := self.tokenizer.encode(text)) > room:
+            text = text[: min(len(text) - 1, len(self.tokenizer.decode(tokens[:room])))].rstrip()
+        return text
+
     def passage(self, prompt: str, continuation: str) -> Passage:
         """The start token and the joined text, and the first token that is not the prompt's own.
 
@@ -65,7 +77,8 @@ class LanguageModel:
 
     def log_probs(self, passages: Sequence[Passage], adapter: Adapter | None) -> list[Tensor]:
         """For each passage, the log-probabilities of its scored tokens."""
-        rows, found = list(packs(passages, self.row)), {}
+        rows = list(packs(passages, self.row))
+        found: dict[Passage, Tensor] = {}
         for pack in rows:
             if len(rows) > 1 and torch.is_grad_enabled():
                 # Recomputing each pack in the backward pass keeps memory at one pack's worth.
@@ -111,16 +124,23 @@ class LanguageModel:
 
     @torch.no_grad()
     def generate(self, prompt: str, adapter: Adapter | None, most_tokens: int) -> str:
-        """The likeliest next token, again and again, until the text or the context ends."""
+        """Up to the end of a sentence, the likeliest token that it has not already used.
+
+        Small models go round in circles without that rule.
+        """
         given = self.tokenizer.encode(prompt)
         tokens = [self.config.start_token, *given]
         for _ in range(min(most_tokens, self.config.context - len(tokens))):
             pack = Pack()
             pack.add(Passage((*tokens, 0), len(tokens)))
-            token = int(finite(self.predict(pack, [len(tokens) - 1], adapter)).argmax())
+            (log_probs,) = finite(self.predict(pack, [len(tokens) - 1], adapter))
+            log_probs[tokens[1 + len(given) :]] = -torch.inf
+            token = int(log_probs.argmax())
             if token in self.tokenizer.special:
                 break
             tokens.append(token)
+            if self.tokenizer.decode([token]).endswith((".", "!", "?")):
+                break
         return self.tokenizer.decode(tokens[1:]).removeprefix(self.tokenizer.decode(given))
 
 

@@ -6,7 +6,7 @@ The spelling of a special token inside a text, such as <|endoftext|>, stays plai
 """
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import tiktoken
 
@@ -52,7 +52,7 @@ class ByteLevel(Tokenizer):
     """GPT-2 and SmolLM2: each byte is spelled by one printable stand-in character."""
 
     UNPRINTABLE = (*range(33), *range(127, 161), 173)
-    STAND_INS = dict(enumerate(UNPRINTABLE, start=256))
+    STAND_INS: ClassVar = dict(enumerate(UNPRINTABLE, start=256))
 
     def spelled(self, key: str) -> bytes:
         return key.translate(self.STAND_INS).encode("latin-1", errors="backslashreplace")
