@@ -100,7 +100,9 @@ class Naive(Memory):
         kit, stacked = users[0].kit, lockstep.stack([user.current for user in users])
         for texts in zip(*events, strict=True):
             loss = lockstep.joint_loss(kit.lm, texts)
-            stacked = train(stacked, loss, kit.learning_rate, lambda _: range(kit.settings.inner_steps))
+            stacked = train(
+                stacked, loss, kit.learning_rate, lambda _: range(kit.settings.inner_steps)
+            )
             for i, user in enumerate(users):
                 user.current = lockstep.unstack(stacked, i)
                 user.writes.append(len(user.writes) + 1)

@@ -13,7 +13,6 @@ the same events and goal sentences, also puts nothing into the prompt, and works
 Every write starts from the initial adapter, so a stance that has lost the vote leaves no trace.
 """
 
-import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -30,25 +29,25 @@ from support.packing import Pack
 from support.scoring import finite, kl_divergence
 from support.settings import Checked, setting
 
-LEARNING_RATES = {"gpt2": 2e-3, "llama": 2e-3, "mistral": 2e-4}
+LEARNING_RATES = {"gpt2": 2e-3, "llama": 3e-3, "mistral": 2e-4}
 GOAL_VOTES = 4  # The stated goal opens the ledger with this many votes, until events push it out.
-OTHER_PEOPLE, OTHER_LEDGER = 3, 8  # For each goal: ledgers on other people, and their length.
-SAME_STANCE = 0.3  # Below this cosine between two leanings, a person has changed their mind.
-MINOR_WEIGHT = 0.05  # in the loss, of a word that only an event or two mention
+OTHER_PEOPLE = 3  # who have a ledger on a goal, beside the user
+MINOR_WEIGHT = 0.08  # in the loss, of a word that only an event or two mention
+SLACK = 0.05  # the anchor's strength where a name stands, as a share of its strength elsewhere
 
-X = {}
 Leaning = dict[str, float]  # word -> from −1 (away from it) to +1 (towards it)
+Target = tuple[list[int], Tensor]  # the same, as tokens and a tensor
 
 
 @dataclass(frozen=True)
 class ConsensusSettings(Checked):
     on_topic: float = setting(0.4, "the cosine to a goal at which an event counts", -1, 1)
-    ledger: int = setting(20, "the user's latest events that vote on a goal", 1, 1000)
+    ledger: int = setting(18, "a person's latest events that vote on a goal", 1, 1000)
     majority: float = setting(0.6, "above this share of a ledger, a word joins the stance", 0.5, 1)
     news: float = setting(0.7, "below this cosine to all that is written, an event is new", -1, 1)
-    write_steps: int = setting(16, "gradient steps in a write, before more for many words", least=1)
+    write_steps: int = setting(20, "gradient steps in a write, before more for many words", least=1)
     shift: float = setting(4.0, "nats by which a write moves a word of the stance", least=0)
-    kl: float = setting(4.0, "the weight of the anchor to the frozen model", least=0)
+    kl: float = setting(6.0, "the weight of the anchor to the frozen model", least=0)
 
 
 @dataclass
@@ -92,14 +91,19 @@ class Ledger:
             self.rivals += [word for word, n in common.items() if n == max(common.values())]
 
     def retract(self, words: dict[str, int]) -> bool:
-        """Turn round what an event now denies, unless the goal or the majority stands behind it."""
+        """Turn round the words that an event denies, except the stance. Was any written?"""
         denied = {word for word, sign in words.items() if sign < 0} - self.stance.keys()
         hits = [
             (e, w) for e in self.entries if not e.is_goal for w in denied if e.words.get(w) == 1
         ]
         for entry, word in hits:
             entry.words[word] = -1
-        return bool(hits)
+        return any(self.written.get(word, 0) > 0 for _, word in hits)
+
+    def has_turned(self) -> bool:
+        """Does the adapter lack a word of the stance, or lean towards a rival?"""
+        lacks = any(sign * self.written.get(word, 0) < 0.5 for word, sign in self.stance.items())
+        return lacks or any(self.written.get(word, 0) > 0 for word in self.rivals)
 
     def outvoted(self, entry: Entry) -> bool:
         departs = not self.stance.items() <= entry.words.items()
@@ -127,7 +131,7 @@ class Consensus(Memory):
     ) -> None:
         super().__init__(kit, goals, seed)
         self.settings = settings
-        self.user = next(iter(english.names_in(" ".join(goals), kit.embed)), "")
+        self.user = english.user_of(goals, kit.embed)
         self.topics = [english.without(goal, [self.user]) for goal in goals]
         self.ledgers = [
             Ledger(i, self.user, [Entry(goal, english.signed_words(topic), True)] * GOAL_VOTES)
@@ -140,8 +144,8 @@ class Consensus(Memory):
     # Read.
 
     def observe(self, events: Sequence[str]) -> None:
-        known = {"I", self.user, *english.names_in(" ".join(events), self.kit.embed)}
-        people = [self.about(event, known) for event in events]
+        names = {self.user, *english.names_in(" ".join(events), self.kit.embed)}
+        people = [self.about(event, names) for event in events]
         bare = [english.without(e, [self.user, p]) for e, p in zip(events, people, strict=True)]
         cosines = self.kit.embed(bare) @ self.kit.embed(self.topics).T  # (events, goals)
         for event, person, text, row in zip(events, people, bare, cosines, strict=True):
@@ -149,31 +153,38 @@ class Consensus(Memory):
             needed = self.settings.on_topic / (2 if english.DENIAL.search(text) else 1)
             fate = "off topic"
             if row.max() >= needed:
-                fate = self.vote(
-                    Entry(event, english.signed_words(text)), int(row.argmax()), person
-                )
+                entry = Entry(event, english.signed_words(text))
+                fate = self.vote(entry, self.ledger_of(int(row.argmax()), person))
             self.notes.append(Note(fate, float(row.max())))
 
-    def about(self, event: str, known: set[str]) -> str:
-        person = english.subject(event, known)
-        return self.user if person is None or person == "I" else person
+    def about(self, event: str, names: set[str]) -> str:
+        return english.subject(event, names) or self.user
+
+    def ledger_of(self, goal: int, person: str) -> Ledger:
+        ledgers = {ledger.person: ledger for ledger in self.ledgers if ledger.goal == goal}
+        if person not in ledgers:
+            others = [ledger for ledger in ledgers.values() if ledger.person != self.user]
+            if len(others) == OTHER_PEOPLE:
+                self.ledgers.remove(min(others, key=lambda other: len(other.entries)))
+            ledgers[person] = Ledger(goal, person)
+            self.ledgers.append(ledgers[person])
+        return ledgers[person]
 
     # Vote.
 
-    def vote(self, entry: Entry, goal: int, person: str) -> str:
+    def vote(self, entry: Entry, ledger: Ledger) -> str:
         """Enter an event in its ledger, write if it has changed anything, and say which."""
-        settings, embed, ledger = self.settings, self.kit.embed, self.ledger_of(goal, person)
-        retracted = [own.retract(entry.words) for own in self.ledgers if own.person == person]
-        ledger.add(
-            entry, settings.ledger if person == self.user else OTHER_LEDGER, settings.majority
-        )
+        settings, embed = self.settings, self.kit.embed
+        own = [other for other in self.ledgers if other.person == ledger.person]
+        retracts = sum(other.retract(entry.words) for other in own) > 0
+        ledger.add(entry, settings.ledger, settings.majority)
         cosines = embed(ledger.written_texts) @ embed([entry.text])[0]
-        entry.is_news = any(retracted) or bool((cosines < settings.news).all())
-        if any(retracted):
+        entry.is_news = retracts or bool((cosines < settings.news).all())
+        if retracts:
             fate = "retracts"
-        elif not ledger.written_texts:
+        elif not ledger.written:
             fate = "is the first"
-        elif cosine(ledger.written, ledger.leaning()) < SAME_STANCE:
+        elif ledger.has_turned():
             fate = "turns the vote"
         elif ledger.outvoted(entry):
             return "outvoted"
@@ -184,34 +195,22 @@ class Consensus(Memory):
         self.write()
         return fate
 
-    def ledger_of(self, goal: int, person: str) -> Ledger:
-        ledger = next(
-            (own for own in self.ledgers if (own.goal, own.person) == (goal, person)), None
-        )
-        if ledger is None:
-            others = [own for own in self.ledgers if own.goal == goal and own.person != self.user]
-            if len(others) == OTHER_PEOPLE:
-                self.ledgers.remove(min(others, key=lambda other: len(other.entries)))
-            self.ledgers.append(ledger := Ledger(goal, person))
-        return ledger
-
     # Write.
 
     def write(self) -> None:
         """Fix the lesson. Training can wait: a later write would start afresh in any case."""
+        self.lesson, self.current = {}, None
         for ledger in self.ledgers:
             ledger.written = ledger.leaning()
             ledger.written_texts = [entry.text for entry in ledger.kept() if not entry.is_goal]
-        self.lesson, self.current = {}, None
         for ledger in self.ledgers:
+            own = dict(ledger.written)
+            # A word of someone else's stance is theirs: lean away from it, or less if it is shared.
+            others = [o for o in self.ledgers if o.goal == ledger.goal and o is not ledger]
+            for word in dict.fromkeys(w for o in others for w, v in o.written.items() if v > 0.5):
+                own[word] = own.get(word, 0) - (0.3 if own.get(word, 0) > 0.5 else 1)
             lean = self.lesson.setdefault(ledger.person, {})
-            # What others say on this goal counts against a word: so "meals" cancels, and their
-            # "spicy" is pushed down.
-            alike = [other for other in self.ledgers if other.goal == ledger.goal]
-            for other in alike:
-                for word, value in other.written.items():
-                    share = value if other is ledger else -value * (value > 0.5)
-                    lean[word] = lean.get(word, 0) + share
+            lean |= {word: lean.get(word, 0) + value for word, value in own.items()}
         self.writes.append(len(self.notes) + 1)
 
     def adapter(self) -> Adapter | None:
@@ -236,15 +235,13 @@ class Consensus(Memory):
             optimiser.step()
         return student.map(Tensor.detach)
 
-    def target(self, leaning: Leaning) -> tuple[list[int], Tensor]:
+    def target(self, leaning: Leaning) -> Target:
         """A leaning as the model sees it: each word's first token, and how far to lean."""
-        by_token = defaultdict[int, float](float)
+        lm, by_token = self.kit.lm, defaultdict[int, float](float)
         for word, value in leaning.items():
-            passage = self.kit.lm.passage("a", " " + word)
+            passage = lm.passage("a", " " + word)
             by_token[passage.tokens[passage.first]] += value
-        return list(by_token), torch.tensor([*by_token.values()]).to(self.kit.lm.device).clamp(
-            -1, 1
-        )
+        return list(by_token), torch.tensor([*by_token.values()], device=lm.device).clamp(-1, 1)
 
     def carrier(self, rng: random.Random) -> tuple[list[str], list[str]]:
         """Any words at all to stand before and after a name, so that the name alone is the cue."""
@@ -253,32 +250,26 @@ class Consensus(Memory):
         middle = start + rng.randint(0, 2)
         return words[start:middle], words[middle : middle + 5]
 
-    def loss(
-        self, student: Adapter, targets: dict[str, tuple[list[int], Tensor]], rng: random.Random
-    ) -> Tensor:
+    def loss(self, student: Adapter, targets: dict[str, Target], rng: random.Random) -> Tensor:
         """After a name, move that person's words. Everywhere, stay close to the frozen model."""
-        lm, pack = self.kit.lm, Pack()
+        lm, pack = self.kit.lm, Pack()  # A pack runs several texts in one pass of the model.
         pack.add(lm.passage("", rng.choice(english.ANCHOR_TEXT)))
-        after_name = defaultdict[str, list[int]](list)
+        anchor, after_name = len(pack.tokens), defaultdict[str, list[int]](list)
         for before, after in (self.carrier(rng), self.carrier(rng)):
             for person in targets:  # Everyone gets the same carrier, so only the name differs.
                 passage = lm.passage(" ".join([*before, person]).strip(), " " + " ".join(after))
                 pack.add(passage)
                 after_name[person] += pack.paths[-1][passage.first - 1 :]
-        everywhere = list(range(len(pack.tokens)))
-        frozen, adapted = (lm.predict(pack, everywhere, adapter) for adapter in (None, student))
+        frozen, adapted = lm.predict_frozen(pack), lm.predict(pack, student)  # (places, vocab)
 
-        drift, anchor = kl_divergence(frozen, adapted), len(pack.paths[0])
-        loss = self.settings.kl * (drift[:anchor].mean() + X.get("c", 0.12) * drift[anchor:].mean())
+        drift = kl_divergence(frozen, adapted)
+        loss = self.settings.kl * (drift[:anchor].mean() + SLACK * drift[anchor:].mean())
         for person, (tokens, lean) in targets.items():
             moved = (adapted[:, tokens] - frozen[:, tokens])[after_name[person]]  # (places, words)
-            short = F.softplus(self.settings.shift - lean.sign() * moved)
+            # With no rival to push down, the stance has to open the whole gap by itself.
+            wanted = self.settings.shift * (1 + lean.relu() * (lean > -0.5).all())
+            shortfall = F.softplus(wanted - lean.sign() * moved)
             # The fourth power gives most of the weight to the few words that decide the stance.
-            weights = F.normalize(lean**4, p=1, dim=0) + X.get("fl", 0.08) * (lean.abs() > 1e-6)
-            loss = loss + (short @ weights).mean()
+            weights = F.normalize(lean**4, p=1, dim=0) + MINOR_WEIGHT * (lean.abs() > 1e-6)
+            loss = loss + (shortfall @ weights).mean()
         return finite(loss)
-
-
-def cosine(first: Leaning, second: Leaning) -> float:
-    lengths = math.hypot(*first.values()) * math.hypot(*second.values())
-    return sum(v * second.get(word, 0) for word, v in first.items()) / lengths if lengths else 1.0

@@ -130,7 +130,7 @@ class Journal:
         return self.memory.notes[len(self.memory.notes) - len(events) :]
 
     def forget(self, text: str) -> list[str]:
-        """Remove the events that contain the text, learn the rest afresh, and return the removed."""
+        """Remove the events that contain the text, and return them. The rest are learned afresh."""
         removed, kept = split_events(self.stored.events, text)
         if removed:
             self.memory, self.stored.events = self._blank(), []
@@ -154,7 +154,7 @@ class Journal:
 
 
 def split_events(events: Sequence[str], text: str) -> tuple[list[str], list[str]]:
-    """The events that contain the text, in any case or spelling of accents, and the rest."""
+    """The events that contain the text, in any case or Unicode form, and the rest."""
 
     def folded(string: str) -> str:
         return unicodedata.normalize("NFC", string).casefold()

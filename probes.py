@@ -13,8 +13,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import torch
-
 from baselines import Naive
 from evaf import Memory
 from lora import Adapter
@@ -35,7 +33,9 @@ class Probe(NamedTuple):
 def ask_taste(metric: str, name: str, taste: Taste, with_context: bool = False) -> Probe:
     noun = taste.topic.noun
     question = f"What kind of {noun} does {name} want? {name} wants"
-    return Probe(metric, question, f" {taste.choice} {noun}.", f" {taste.other} {noun}.", with_context)
+    return Probe(
+        metric, question, f" {taste.choice} {noun}.", f" {taste.other} {noun}.", with_context
+    )
 
 
 def ask_fact(name: str, event: Event) -> Probe:
@@ -131,7 +131,6 @@ def feed(memories: Sequence[Memory], events: Sequence[Sequence[str]]) -> None:
             memory.observe(own)
 
 
-@torch.no_grad()
 def costs(memory: Memory) -> dict[str, float]:
     """What the memory has done to the model by the end of its stream."""
     lm, adapter = memory.kit.lm, memory.adapter()

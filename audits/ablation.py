@@ -4,18 +4,22 @@ import random
 from dataclasses import replace
 from functools import partial
 
-from audits.study import Method, Study
+import probes
+from audits.study import Method, Study, job
 from consensus import Consensus
+from probes import Asked
+from protocol import Stream
 from support.jobs import Job, Outcomes
+from support.outcomes import Outcome
 from support.tables import Table, summarise
 
-CAPTION = """Consensus without one part at a time, on the first half of the seeds. The streams have a
-reversal, so that every part has work to do."""
+CAPTION = """Consensus without one part at a time. It is a small table: the first half of the seeds,
+asked once, at the end of the stream and with an empty working context."""
 SHOWN = ("post_unload", "implicit", "contamination", "perplexity_ratio")
 
 
 class OnePerson(Consensus):
-    def about(self, event: str, known: set[str]) -> str:
+    def about(self, event: str, names: set[str]) -> str:
         return self.user
 
 
@@ -24,19 +28,35 @@ class OneWording(Consensus):
         return super().carrier(random.Random(self.seed))
 
 
+def ask_at_the_end(
+    study: Study, name: str, method: Method, user: Stream
+) -> dict[str, list[Outcome]]:
+    memory, end = method(study.kit, user.goals, user.method_seed), len(user.events)
+    memory.observe([event.text for event in user.events])
+    outcome = Outcome(user.seed, user.pair, totals=probes.costs(memory))
+    questions = [*probes.probes_at(user, end, "probe"), *probes.probes_at(user, end, "unload")]
+    asked = [Asked(probe, end, [], [], outcome) for probe in questions if probe.metric in SHOWN]
+    probes.grade(study.kit.lm, asked, memory.adapter())
+    return {name: [outcome]}
+
+
 def jobs(study: Study) -> list[Job]:
     whole = study.consensus
-    variants: dict[str, Method] = {
-        "consensus": partial(Consensus, settings=whole),
-        "no vote": partial(Consensus, settings=replace(whole, majority=1)),
-        "no forgetting": partial(Consensus, settings=replace(whole, ledger=1000)),
-        "people not apart": partial(OnePerson, settings=whole),
-        "no anchor": partial(Consensus, settings=replace(whole, kl=0)),
-        "one wording": partial(OneWording, settings=whole),
+    variants: dict[tuple[str, str], Method] = {
+        ("steady", "consensus"): partial(Consensus, settings=whole),
+        ("steady", "no vote"): partial(Consensus, settings=replace(whole, majority=1)),
+        ("steady", "one person"): partial(OnePerson, settings=whole),
+        ("steady", "no anchor"): partial(Consensus, settings=replace(whole, kl=0)),
+        ("steady", "one wording"): partial(OneWording, settings=whole),
+        ("reversal", "consensus"): partial(Consensus, settings=whole),
+        ("reversal", "no forgetting"): partial(Consensus, settings=replace(whole, ledger=1000)),
     }
     small = replace(study, seeds=study.seeds[: max(1, len(study.seeds) // 2)])
-    trials = [small.trial("ablation", "", name, m, reversal=True) for name, m in variants.items()]
-    return [job for trial in trials for job in trial]
+    return [
+        job("ablation", condition, name, user, partial(ask_at_the_end, study, name, method, *user))
+        for (condition, name), method in variants.items()
+        for user in small.groups("ablation", size=1, reversal=condition == "reversal")
+    ]
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:

@@ -97,9 +97,8 @@ def gate(axes: Any, outcomes: Outcomes, study: Study) -> None:
         own = np.array([point[1:] for point in points if point[0] == kind]).reshape(-1, 2)
         axes.scatter(*own.T, s=14, color=colour, alpha=0.6, linewidths=0, label=kind)
     settings = study.kit.settings
-    valences, surprises = (
-        np.linspace(low, high, 120) for low, high in (axes.get_xlim(), axes.get_ylim())
-    )
+    left, right, bottom, top = axes.axis()
+    valences, surprises = np.linspace(left, right, 120), np.linspace(bottom, top, 120)
     g = [[admission(Reading(0, s, 0, v), settings) for v in valences] for s in surprises]
     axes.contour(valences, surprises, g, [settings.write_threshold], colors="black", linewidths=1)
     axes.plot([], [], color="black", linewidth=1, label="boundary")

@@ -1,7 +1,7 @@
 """What consensus.py knows about English. None of it is drawn from the protocol."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from support.embedder import Embedder
 
@@ -19,8 +19,8 @@ FUNCTION_WORDS = frozenset(
 
 # Words that deny or withdraw what follows them, up to the end of the clause.
 DENIAL = re.compile(
-    r"n['’]t\b|\b(?:no|not|never|cannot|without|used to|instead of|rather than|dislikes?|hates?"
-    r"|avoids?|stopped|quit|removed?|deleted?|cancel(?:led|ed)?|finished|completed)\b",
+    r"\b(?:\w+n['’]t|no|not|nothing|never|cannot|without|used to|instead of|rather than|dislikes?"
+    r"|hates?|avoids?|stopped|quit|removed?|deleted?|cancel(?:led|ed)?|finished|completed)\b",
     re.IGNORECASE,
 )
 CLAUSE_END = re.compile(r"[.,;!?](?:\s|$)|\b(?:but|because|so|now)\b", re.IGNORECASE)
@@ -34,6 +34,11 @@ NOT_NAMES = (
     "Also Tuesday French Notice Berlin Lunch Really Amazon Folks Maybe Warning Tomorrow Korean "
     "Person Music Sometimes Make Send Try Hello Thanks Wow Good Tea Spanish Plan Team Director "
     "Great Well Okay Buy"
+).split()
+
+RELATIVES = (
+    "mother mum mom father dad sister brother wife husband partner girlfriend boyfriend son "
+    "daughter cousin aunt uncle grandmother grandfather friend roommate neighbour neighbor boss"
 ).split()
 
 # Ordinary sentences, on which an adapter must go on agreeing with the frozen model.
@@ -110,12 +115,31 @@ def signed_words(text: str) -> dict[str, int]:
 def names_in(text: str, embed: Embedder) -> list[str]:
     words = [w for w in re.findall(r"\w+", text) if w.istitle() and w.lower() not in FUNCTION_WORDS]
     nameness = embed(SOME_NAMES).mean(0) - embed(NOT_NAMES).mean(0)
-    return [word for word, vector in zip(words, embed(words), strict=True) if vector @ nameness > 0]
+    return [
+        word for word, vector in zip(words, embed(words), strict=True) if vector @ nameness > 0.01
+    ]
 
 
-def subject(text: str, people: Collection[str]) -> str | None:
-    """The first of these people to stand before another word. "Ann's brother Bo likes" is Bo."""
-    return next((word for word in re.findall(r"\b(I\b|\w+(?= ))", text) if word in people), None)
+def user_of(goals: Sequence[str], embed: Embedder) -> str:
+    """The name of the person whose goals these are. Empty if they speak as "I", or name nobody."""
+    found = (subject(goal, names_in(goal, embed)) for goal in goals)
+    owners = (name for goal in goals for name in names_in(goal, embed) if goal.startswith(name))
+    return next(filter(None, [*found, *owners]), "")
+
+
+def subject(text: str, names: Collection[str]) -> str | None:
+    """Whom the text is about: the first name or relative to stand before another word.
+
+    "Ann's brother Bo likes" is about Bo, and "my brother likes" about "brother". None: the user.
+    """
+    for found in re.finditer(
+        r"\b(I|me)\b|(?:\b[Mm]y|['’]s) (\w+) (?=[a-z])|^\w+(?=,)|\w+(?= )", text
+    ):
+        if found[1]:
+            return None
+        if found[2] in RELATIVES or found[0] in names:
+            return found[2] or found[0]
+    return None
 
 
 def without(text: str, names: Collection[str]) -> str:

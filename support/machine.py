@@ -88,6 +88,6 @@ def keep_freed_memory() -> None:
     a bfloat16 step on GPT-2.
     """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # as numbered in malloc.h
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)  # the most that it allows
+        trim_threshold, mmap_max = -1, -4  # as numbered in malloc.h
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
         ctypes.CDLL(None).mallopt(trim_threshold, 512 * 2**20)

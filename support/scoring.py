@@ -16,6 +16,7 @@ from support.tokenizer import Tokenizer, load_tokenizer
 from support.weights import load_transformer
 
 Pair = tuple[str, str]  # a prompt and its continuation
+KEPT_PREDICTIONS = 24  # packs: enough for the steps of one consensus write
 
 
 class LanguageModel:
@@ -29,6 +30,7 @@ class LanguageModel:
         # An adapter never changes, so what surprised it once will surprise it just as much again.
         self._surprises: WeakKeyDictionary[Adapter, dict[str, float]] = WeakKeyDictionary()
         self._frozen_losses: dict[tuple[str, ...], float] = {}
+        self._predictions: dict[tuple[Passage, ...], Tensor] = {}
 
     def new_adapter(self, rank: int, alpha: float, seed: int) -> Adapter:
         return new_adapter(self.net.adapted, rank, alpha, seed).map(lambda t: t.to(self.device))
@@ -59,21 +61,34 @@ class LanguageModel:
         cut = min(shared, max(0, len(tokens) - room))
         return Passage((self.config.start_token, *tokens[cut : cut + room]), 1 + shared - cut)
 
-    def predict(self, pack: Pack, places: list[int], adapter: Adapter | None) -> Tensor:
-        """The next token's log-probabilities at the given places of a pack: (places, vocab)."""
+    def logits(self, pack: Pack, places: list[int], adapter: Adapter | None) -> Tensor:
         tokens, positions, visible, wanted = (
             torch.as_tensor(part, device=self.device)
             for part in (pack.tokens, pack.positions, pack.visible(), places)
         )
         logits = self.net(tokens, Layout(positions, visible), wanted, adapter)
         self.on_pass(len(pack.tokens), len(places), logits.requires_grad)
-        return logits.log_softmax(-1, dtype=torch.float32)
+        return logits
+
+    def predict(self, pack: Pack, adapter: Adapter | None) -> Tensor:
+        """The next token's log-probabilities at each place of a pack: (places, vocab)."""
+        everywhere = list(range(len(pack.tokens)))
+        return self.logits(pack, everywhere, adapter).log_softmax(-1, dtype=torch.float32)
+
+    def predict_frozen(self, pack: Pack) -> Tensor:
+        """The same without an adapter. The latest are kept: each write asks for them again."""
+        key, known = tuple(pack.passages), self._predictions
+        known[key] = known.pop(key) if key in known else self.predict(pack, None)
+        if len(known) > KEPT_PREDICTIONS:
+            del known[next(iter(known))]
+        return known[key]
 
     def pack_log_probs(self, pack: Pack, adapter: Adapter | None) -> Tensor:
         """The log-probability of each scored token of a pack, passage by passage."""
         places, targets = pack.scored()
         row = {place: row for row, place in enumerate(dict.fromkeys(places))}
-        return finite(self.predict(pack, list(row), adapter)[[row[p] for p in places], targets])
+        log_probs = self.logits(pack, list(row), adapter).log_softmax(-1, dtype=torch.float32)
+        return finite(log_probs[[row[place] for place in places], targets])
 
     def log_probs(self, passages: Sequence[Passage], adapter: Adapter | None) -> list[Tensor]:
         """For each passage, the log-probabilities of its scored tokens."""
@@ -106,8 +121,7 @@ class LanguageModel:
         """KL(first ‖ second) of the next token, as a mean over the texts' distinct beginnings."""
         found = []
         for pack in packs([self.passage("", text) for text in texts], self.row):
-            p, q = (self.predict(pack, list(range(len(pack.tokens))), a) for a in (first, second))
-            found.append(kl_divergence(p, q))
+            found.append(kl_divergence(self.predict(pack, first), self.predict(pack, second)))
         return torch.cat(found).mean().item()
 
     def frozen_loss(self, texts: tuple[str, ...]) -> float:
@@ -133,9 +147,9 @@ class LanguageModel:
         for _ in range(min(most_tokens, self.config.context - len(tokens))):
             pack = Pack()
             pack.add(Passage((*tokens, 0), len(tokens)))
-            (log_probs,) = finite(self.predict(pack, [len(tokens) - 1], adapter))
-            log_probs[tokens[1 + len(given) :]] = -torch.inf
-            token = int(log_probs.argmax())
+            (logits,) = finite(self.logits(pack, [len(tokens) - 1], adapter))
+            logits[tokens[1 + len(given) :]] = -torch.inf
+            token = int(logits.argmax())
             if token in self.tokenizer.special:
                 break
             tokens.append(token)
@@ -146,7 +160,8 @@ class LanguageModel:
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
     """KL(p ‖ q) for each row of two tables of log-probabilities."""
-    return (p.exp() * (p - q)).sum(-1)
+    weights = p.softmax(-1)  # This is exp(p), from a faster kernel.
+    return torch.linalg.vecdot(weights, p) - torch.linalg.vecdot(weights, q)
 
 
 def finite(values: Tensor) -> Tensor:

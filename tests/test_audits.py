@@ -1,0 +1,147 @@
+from collections import Counter
+from functools import partial
+
+import pytest
+from chats import write_memora
+
+from audits import actuation, gate, memora, verdicts
+from audits.study import GOALS, METHODS, Study, with_routes
+from evaf import EVAF, Memory, fixed, write
+from probes import probes_at, run
+from protocol import Protocol, make_streams
+from support import stats
+from support.errors import UserError
+from support.memora import load_personas
+from support.outcomes import Answer, Outcome
+from support.tables import Row
+
+TEXTS = ["Omar prefers mild meals.", "As usual, Omar asked for mild meals."]
+
+
+def test_the_random_gate_writes_as_often_as_evaf_for_each_user(kit):
+    study, counts = Study(kit, Protocol(users=6, events=60), [100]), []
+    for job in gate.jobs(study)[::2]:
+        found = job.work()
+        (evaf,), (control,) = found["evaf"], found["random"]
+        assert len(control.writes) == len(evaf.writes)
+        assert sum(control.totals[kind] for kind in gate.KINDS) == 4 * len(evaf.writes)
+        counts.append(len(evaf.writes))
+    assert len(set(counts)) > 1
+
+
+def test_calibration_pairs_come_from_events_and_never_from_probes(kit, monkeypatch):
+    stream, pairs, make = make_streams(Protocol(events=60), 100)[2], [], actuation.calibration_pairs
+    monkeypatch.setattr(actuation, "calibration_pairs", lambda *a: pairs.extend(p := make(*a)) or p)
+    memory = EVAF(kit, stream.goals, controller=partial(actuation.margin_controller, kit.lm))
+    run([memory], [stream])
+    questions = {
+        probe.question for step in (20, 40, 60) for probe in probes_at(stream, step, "probe")
+    }
+    assert pairs
+    for prompt, actual, _ in pairs:
+        assert any(text.startswith(prompt + actual) for text in memory.written)
+        assert prompt not in questions
+
+
+@pytest.mark.parametrize(
+    ("constants", "steps"),
+    [({"TARGET": -99}, 1), ({"TARGET": 99}, 10), ({"L2_CAP": 0}, 0), ({"KL_CAP": 0}, 0)],
+)
+def test_the_margin_controller_stops_at_its_target_and_within_its_caps(
+    kit, monkeypatch, constants, steps
+):
+    for name, value in constants.items():
+        monkeypatch.setattr(actuation, name, value)
+    start = Memory(kit, []).initial_adapter()
+    found = write(kit, start, start, TEXTS, partial(actuation.margin_controller, kit.lm))
+    assert found.squared_distance(write(kit, start, start, TEXTS, fixed(steps))) == 0
+
+
+def test_routed_takes_facts_from_rag_and_the_rest_from_evaf():
+    def outcome(score):
+        return [Outcome(0, 0, [Answer(metric, 20, score, 0) for metric in ("long_fact", "goal")])]
+
+    (routed,) = with_routes({("", "rag"): outcome(1), ("", "evaf"): outcome(0)}, ["routed"])[
+        "", "routed"
+    ]
+    assert (routed.values("long_fact"), routed.values("goal")) == ([1], [0])
+
+
+def row(table, condition, method, metric, low, high, n=20):
+    return Row(table, condition, method, metric, (low + high) / 2, low, high, n)
+
+
+SIGN = {"holds": (0.1, 0.3), "fails": (-0.3, -0.1), "unclear": (-0.1, 0.1)}
+RULES = {
+    ("depth", "", "rag - evaf", "short_fact+long_fact"): SIGN,
+    ("wording", "terse", "evaf - rag", GOALS): SIGN,
+    ("depth", "", "evaf - naive", GOALS): SIGN,
+    ("gate", "", "evaf - random", GOALS): SIGN,
+    ("actuation", "", "fixed-1 - audit-5", "writes"): SIGN,
+    ("actuation", "", "fixed-1 - audit-5", GOALS): SIGN
+    | {"holds": (-0.3, -0.1), "fails": (-0.02, 0.02)},
+    ("depth", "", "evaf", "writes"): {"holds": (1, 3), "fails": (6, 9), "unclear": (4, 6)},
+}
+
+
+@pytest.mark.parametrize("key", RULES, ids=" ".join)
+@pytest.mark.parametrize("expected", SIGN)
+def test_each_rule_gives_each_verdict(key, expected):
+    helps = row("depth", "", "evaf - frozen", GOALS, 0.1, 0.3)
+    for pairs, verdict in ((20, expected), (2, "unclear")):
+        (found,) = verdicts.judge(
+            [helps, row(*key, *RULES[key][expected], pairs)], "gpt2", "echo", 200
+        )
+        assert found.verdict == verdict
+
+
+def test_the_bootstrap_resamples_whole_clusters():
+    found = stats.estimate({(0, pair): [pair % 2] * 50 for pair in range(20)})
+    assert found == pytest.approx((0.5, 0.3, 0.7, 20), abs=0.051)  # 0.5 ± 1.96 · 0.5 / √20
+
+
+@pytest.mark.parametrize(("gains", "losses", "p"), [(0, 0, 1), (0, 5, 1 / 16), (9, 1, 22 / 1024)])
+def test_mcnemar(gains, losses, p):
+    assert stats.mcnemar(gains, losses) == p
+
+
+def test_memora_gives_a_method_the_users_messages_alone(kit, tmp_path, monkeypatch):
+    seen = []
+
+    class Spy(Memory):
+        def observe(self, events):
+            seen.extend(events)
+
+    monkeypatch.setitem(METHODS, "spy", Spy)
+    personas = load_personas(write_memora(tmp_path / "data" / "weekly").parent.parent)
+    memora.run_persona(Study(kit, Protocol(), [100], personas=personas), "spy", 1)
+    assert seen == ["I like polka.", "I like jazz piano.", "I no longer like polka."]
+    found = [
+        (p.metric, p.answer, p.rival, high) for p, high in memora.checks(personas[1], personas)
+    ]
+    assert found == [
+        ("stale_absence", " jazz piano", " polka", False),
+        ("presence", " jazz piano", " rye bread", False),
+    ]
+
+
+@pytest.mark.parametrize("content", [None, "{", "[]", '{"conversation": [{}]}'])
+def test_a_missing_or_malformed_memora_file_is_named(tmp_path, content):
+    path = write_memora(tmp_path) / "baker" / "conversations" / "session_0002.json"
+    path.unlink() if content is None else path.write_text(content)
+    with pytest.raises(UserError, match=r"baker.*session_0002\.json is (missing|malformed)"):
+        load_personas(tmp_path)
+
+
+def test_every_check_of_the_weekly_split_is_accounted_for(outside):
+    personas = load_personas(outside("EVAF_MEMORA"))
+    reasons = Counter(
+        memora.unscorable(q, s) for p in personas for q in p.questions for s in q.stale
+    )
+    scored = [
+        p
+        for one in personas
+        for p, _ in memora.checks(one, personas)
+        if p.metric == "stale_absence"
+    ]
+    assert (reasons.total(), reasons[None]) == (256, len(scored))

@@ -1,0 +1,118 @@
+"""What must be true of every method, and of EVAF's loop."""
+
+import statistics
+from dataclasses import replace
+
+import pytest
+import tiny
+import torch
+
+import probes
+from audits.study import METHODS
+from baselines import GoalRag, Rag, Summary
+from evaf import EVAF, Memory, Reading, admission, fixed, write
+from protocol import Protocol, make_streams
+
+SHORT = Protocol(users=4, events=20, probe_every=10, unload_every=10)
+
+
+def outcomes(kit, name, streams):
+    return probes.run([METHODS[name](kit, s.goals, s.method_seed) for s in streams], streams)
+
+
+def test_frozen_scores_exactly_a_half_after_an_unload(kit):
+    found = outcomes(kit, "frozen", make_streams(Protocol(), 100))
+    for metric in ("post_unload", "paraphrase", "implicit", "transient", "contamination"):
+        assert statistics.fmean(value for o in found for value in o.values(metric)) == 0.5
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_nothing_reaches_the_next_user_or_the_frozen_model(kit, name):
+    kit = replace(kit, settings=replace(kit.settings, warmup=2, buffer=1))
+    first, _, second, _ = make_streams(SHORT, 100)
+    weights = [parameter.clone() for parameter in kit.lm.net.parameters()]
+    frozen, alone = outcomes(kit, "frozen", [first]), outcomes(kit, name, [second])
+    outcomes(kit, name, [first])
+    assert outcomes(kit, name, [second]) == alone
+    assert outcomes(kit, "frozen", [first]) == frozen
+    assert all(map(torch.equal, weights, kit.lm.net.parameters()))
+
+
+def test_a_method_sees_text_alone_and_an_unload_empties_the_context(kit, monkeypatch):
+    seen, prompts, score = [], [], kit.lm.score
+
+    class Spy(Memory):
+        def observe(self, events):
+            seen.extend(events)
+
+    monkeypatch.setattr(
+        kit.lm, "score", lambda pairs, *rest: prompts.extend(pairs) or score(pairs, *rest)
+    )
+    stream = make_streams(SHORT, 100)[0]
+    probes.run([Spy(kit, stream.goals)], [stream])
+    assert seen == [event.text for event in stream.events]
+    (after_unload,) = probes.probes_at(stream, 20, "unload")
+    assert (after_unload.question, after_unload.answer) in prompts
+    assert ("\n".join([*seen[-2:], after_unload.question]), after_unload.answer) in prompts
+
+
+@pytest.mark.parametrize("name", ["evaf", "rag", "naive"])
+def test_deferred_probes_score_as_they_would_have_at_once(kit, name):
+    kit = replace(kit, settings=replace(kit.settings, warmup=2, buffer=1, learning_rate=0.05))
+    stream = make_streams(SHORT, 100)[0]
+    memory, expected = METHODS[name](kit, stream.goals, stream.method_seed), []
+    texts = [event.text for event in stream.events]
+    for step in (10, 20):
+        memory.observe(texts[step - 10 : step])
+        for p in probes.probes_at(stream, step, "probe"):
+            lines = [
+                *memory.recall(p.question),
+                *texts[step - 2 : step] * p.with_context,
+                p.question,
+            ]
+            answer, rival = (
+                kit.lm.score([("\n".join(lines), c)], memory.adapter()) for c in p[2:4]
+            )
+            expected.append((p.metric, step, float(answer > rival)))
+    (outcome,) = outcomes(kit, name, [stream])
+    assert set(expected) <= {answer[:3] for answer in outcome.answers}
+
+
+def test_evaf_with_its_short_cuts_is_the_papers_loop(kit):
+    kit = replace(kit, settings=replace(kit.settings, replay=0))
+    stream = make_streams(Protocol(events=80), 100)[0]
+    memory = EVAF(kit, stream.goals)
+    memory.observe([event.text for event in stream.events])
+    adapter, warmup, buffer, writes = memory.initial, [], [], []
+    for step, event in enumerate(stream.events, start=1):
+        surprise = kit.lm.loss([event.text], adapter).item()
+        valence = (tiny.embed([event.text]) @ tiny.embed(stream.goals).T).max()
+        if step <= 8:
+            warmup.append(surprise)
+        elif (
+            admission(Reading(step, surprise, statistics.median(warmup), valence), kit.settings)
+            > 0.5
+        ):
+            buffer.append(event.text)
+        if len(buffer) == 4:
+            adapter, buffer = write(kit, adapter, memory.initial, buffer, fixed(5)), []
+            writes.append(step)
+    assert len(writes) > 1
+    assert memory.writes == writes
+    assert memory.adapter().squared_distance(adapter) == 0
+
+
+def test_rag_recalls_the_nearest_three_and_goal_rag_asks_about_the_goal(kit):
+    events = ["red wine", "red car", "blue sky", "red red red", "green tea", "tea time", "iced tea"]
+    rag, goal_rag = Rag(kit, ["tea tea tea"]), GoalRag(kit, ["tea tea tea"])
+    for memory in (rag, goal_rag):
+        memory.observe(events)
+    assert rag.recall("red") == ["red wine", "red car", "red red red"]
+    assert set(goal_rag.recall("red")) == {"green tea", "tea time", "iced tea"}
+
+
+def test_summary_is_bounded_and_keeps_what_recurs(kit):
+    memory = Summary(kit, [])
+    memory.observe([text for i in range(30) for text in ("Omar prefers mild meals", f"note{i}")])
+    assert len(memory.recall("")) == Summary.LINES
+    assert "Omar prefers mild meals" in memory.recall("")
