@@ -22,6 +22,7 @@ class CosineStore:
         self.blocks: list[np.ndarray] = []
 
     def add(self, texts: Sequence[str], vectors: np.ndarray) -> None:
+        """Keep the texts, and their vectors, (texts, width), as one block of unit rows."""
         self.texts += texts
         self.blocks.append(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 

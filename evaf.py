@@ -201,13 +201,16 @@ class EVAF(Memory):
                 self.consolidate()
 
     def select(self, event: str, valence: float) -> Note:
-        """Put the event into the buffer if the gate admits it."""
+        """Decide an event's fate: "warm-up", "off topic", "no news", or "admitted" to the buffer.
+
+        It is off topic if the gate would refuse it however surprising it were.
+        """
         lm, settings = self.kit.lm, self.kit.settings
         if len(self.warmup) < settings.warmup:
             self.warmup.append(lm.surprise(event, self.current))
             return Note("warm-up", valence, self.warmup[-1])
 
-        # Surprise costs a forward pass, so first ask whether any amount of it would be enough.
+        # Surprise costs a forward pass, so an event that cannot pass is spared one.
         at_best = Reading(len(self.notes) + 1, math.inf, self.baseline, valence)
         if self.gate(at_best, settings) <= settings.write_threshold:
             return Note("off topic", valence)
@@ -219,7 +222,7 @@ class EVAF(Memory):
         return Note("admitted", valence, surprise)
 
     def consolidate(self) -> None:
-        """Write the buffer. Replay and the anchor both guard against drifting too far."""
+        """Write the buffer, with a replayed sample of what was written before, and empty it."""
         rng = random.Random(f"{self.seed} {len(self.writes)}")
         replay = rng.sample(self.written, min(self.kit.settings.replay, len(self.written)))
         texts = self.buffer + replay

@@ -46,7 +46,7 @@ class Adapter:
 
 
 def new_adapter(layers: dict[str, tuple[int, int]], rank: int, alpha: float, seed: int) -> Adapter:
-    """An untrained adapter for layers of the given (in, out) sizes."""
+    """An adapter for layers of these (in, out) sizes: A uniform within ±1/√in, and B zero."""
     generator = torch.Generator().manual_seed(seed)
     a, b = {}, {}
     for layer, (size_in, size_out) in layers.items():

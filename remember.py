@@ -76,6 +76,9 @@ def learn(args: argparse.Namespace) -> None:
             print(
                 f"{len(cut)} event(s) were cut to the model's context, the first at line {cut[0]}."
             )
+        if not isinstance(book.memory, EVAF):
+            cue = f"after the name {book.memory.user}" if book.memory.user else "on all text"
+            print(f"Going by the goals, this memory acts {printable(cue)}.")
         writes = len(book.memory.writes)
         notes = trace(book, events) if len(events) <= LONGEST_TRACE else with_progress(book, events)
         book.save(args.memory)

@@ -135,12 +135,13 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
         side.embed(events)
 
     side.reset(0)
+    n = args.repeats
     side.write(events[:8])
     result: dict[str, Any] = {"scores": side.score(pairs), "seconds": times}
-    times["surprise"] = seconds(lambda: [side.loss([event]) for event in events[:10]], 3) / 10
-    times["write"] = seconds(lambda: side.write(events[:8]), 3)
-    times["probing"] = seconds(lambda: side.score(pairs), 5)
-    times["embedding"] = seconds(embed, 5)
+    times["surprise"] = seconds(lambda: [side.loss([event]) for event in events[:10]], n) / 10
+    times["write"] = seconds(lambda: side.write(events[:8]), n)
+    times["probing"] = seconds(lambda: side.score(pairs), n)
+    times["embedding"] = seconds(embed, n)
     result["one_user_gb"] = peak_gb(device)
     for method in args.methods:
         side.embed.known.clear()
@@ -167,6 +168,7 @@ def main() -> None:
     add("--users", type=int, default=10)
     add("--events", type=int, default=40)
     add("--probe-every", type=int, default=20)
+    add("--repeats", type=int, default=3, help="of each single operation; the median counts")
     add("--seed", type=int, default=100)
     add("--methods", nargs="*", choices=SHARED_METHODS, default=SHARED_METHODS)
     add("--json", type=Path, help="also write the figures here")

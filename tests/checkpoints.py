@@ -1,6 +1,8 @@
 """Tiny random checkpoints on disk, saved by transformers so that their form is the real one."""
 
 import json
+import re
+import string
 
 import torch
 import transformers as hf
@@ -48,13 +50,12 @@ def sentence_piece(family):
 
 
 def word_piece():
-    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    words = sorted(set(re.findall(r"\w+|\S", " ".join(TEXT).lower())))[::2]
+    letters = [mark + letter for mark in ("", "##") for letter in string.ascii_lowercase]
+    pieces = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *words])
+    tokenizer = Tokenizer(models.WordPiece({piece: i for i, piece in enumerate(pieces)}))
     tokenizer.normalizer = normalizers.BertNormalizer()
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-    tokenizer.train_from_iterator(
-        TEXT, trainers.WordPieceTrainer(vocab_size=900, special_tokens=special)
-    )
     return tokenizer
 
 

@@ -30,12 +30,12 @@ def test_the_random_gate_writes_as_often_as_evaf_for_each_user(kit):
 
 
 def test_calibration_pairs_come_from_events_and_never_from_probes(kit, monkeypatch):
-    stream, pairs, make = make_streams(Protocol(events=60), 100)[2], [], actuation.calibration_pairs
+    stream, pairs, make = make_streams(Protocol(), 100)[0], [], actuation.calibration_pairs
     monkeypatch.setattr(actuation, "calibration_pairs", lambda *a: pairs.extend(p := make(*a)) or p)
     memory = EVAF(kit, stream.goals, controller=partial(actuation.margin_controller, kit.lm))
     run([memory], [stream])
     questions = {
-        probe.question for step in (20, 40, 60) for probe in probes_at(stream, step, "probe")
+        probe.question for step in range(20, 201, 20) for probe in probes_at(stream, step, "probe")
     }
     assert pairs
     for prompt, actual, _ in pairs:

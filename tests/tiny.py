@@ -46,8 +46,7 @@ def model(config=GPT2):
 
 def trained(lm, seed=1):
     """An adapter that is not zero."""
-    generator = torch.Generator().manual_seed(seed)
-    adapter = lm.new_adapter(4, 8, seed)
+    adapter, generator = lm.new_adapter(4, 8, seed), torch.manual_seed(seed)
     return adapter.map(lambda tensor: 0.1 * torch.randn(tensor.shape, generator=generator))
 
 

@@ -1,0 +1,103 @@
+"""Measurements that need no peer.
+
+python benchmarks/checks.py rounding    bfloat16's error against float32
+python benchmarks/checks.py growth      ten times the events, at a fixed number of probes
+python benchmarks/checks.py consensus   its time beside Naive-LoRA's
+python benchmarks/checks.py remember    remember.py's commands, from start to exit
+"""
+
+import argparse
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import torch
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from audits.study import Study
+from benchmarks.against_peft import seconds
+from evaf import Kit
+from protocol import Protocol, make_streams
+from support import machine
+from support.embedder import Embedder
+from support.scoring import load_model
+from support.vocabulary import CITIES, UNRELATED_TEXT
+
+
+@torch.no_grad()
+def rounding(model: str, dtype: str) -> None:
+    texts = [*UNRELATED_TEXT, *{event.text for event in make_streams(Protocol(), 100)[0].events}]
+    models = (load_model(model, dtype=kind) for kind in (torch.float32, torch.bfloat16))
+    exact, rough = (torch.cat(m.log_probs([m.passage("", t) for t in texts], None)) for m in models)
+    error = (exact - rough).abs()
+    print(f"{len(error)} tokens: mean {error.mean():.3f} nats, worst {error.max():.2f}")
+
+
+def time_method(model: str, dtype: str, method: str, protocol: Protocol) -> float:
+    kit = Kit(load_model(model, dtype=machine.DTYPES[dtype]), Embedder())
+    kit.lm.score([("", "Bring the weights in.")])
+    jobs = Study(kit, protocol, [100]).compare("depth", "", [method])
+    return sum(seconds(job.work) for job in jobs)
+
+
+def growth(model: str, dtype: str) -> None:
+    for method in ("rag", "evaf", "consensus"):
+        sizes = [Protocol(2, n, probe_every=n // 10, unload_every=n // 4) for n in (200, 2000)]
+        short, long = (time_method(model, dtype, method, size) for size in sizes)
+        print(
+            f"{method}: {short:.1f} s for 200 events, {long:.1f} s for 2,000: {long / short:.1f}x"
+        )
+
+
+def consensus(model: str, dtype: str) -> None:
+    ours, naive = (time_method(model, dtype, name, Protocol()) for name in ("consensus", "naive"))
+    print(
+        f"10 users of 200 events: consensus {ours:.0f} s, naive {naive:.0f} s: {ours / naive:.2f}"
+    )
+
+
+def remember(model: str, dtype: str) -> None:
+    def timed(label: str, *arguments: object) -> None:
+        command = [sys.executable, str(ROOT / "remember.py"), *map(str, arguments)]
+        took = seconds(partial(subprocess.run, command, check=True, capture_output=True))
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9  # as on Linux
+        print(f"{label}: {took:.1f} s; highest peak so far {peak:.2f} GB")
+
+    rng = random.Random(100)
+    with tempfile.TemporaryDirectory() as folder:
+        for method, events in (
+            ("consensus", 200),
+            ("evaf", 200),
+            ("consensus", 2000),
+            ("consensus", 20_000),
+        ):
+            user = make_streams(Protocol(2, events), 100)[0]
+            log, memory = Path(folder, "log.txt"), Path(folder, f"{method}-{events}.safetensors")
+            # The tag makes every line different, so that no cache can help.
+            tags = [f"({rng.choice(CITIES).lower()} {i})" for i in range(events)]
+            log.write_text(
+                "\n".join(f"{e.text} {t}" for e, t in zip(user.events, tags, strict=True))
+            )
+            options = ["--memory", memory, "--model", model, "--dtype", dtype, "--method", method]
+            timed(
+                f"learn, {method}, {events} events", "learn", log, "--goal", *user.goals, *options
+            )
+        timed("ask", "ask", f"{user.name} would like", "--memory", memory)
+        timed("show", "show", "--memory", memory)
+
+
+if __name__ == "__main__":
+    checks = {check.__name__: check for check in (rounding, growth, consensus, remember)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("--model", default="gpt2")
+    parser.add_argument("--dtype", choices=machine.DTYPES, default="float32")
+    args = parser.parse_args()
+    machine.keep_freed_memory()
+    checks[args.check](args.model, args.dtype)

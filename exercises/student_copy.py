@@ -1,0 +1,75 @@
+"""Write a student's copy of the project, with the bodies of the exercises' functions blanked.
+
+    python exercises/student_copy.py ../evaf-course          every exercise
+    python exercises/student_copy.py ../evaf-week-1 1 2      only these
+
+The copy has no git history, and none of the benchmarks or tests that restate a solution.
+"""
+
+import argparse
+import ast
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+EXERCISES = {
+    1: ("lora.py", ["update", "new_adapter"]),
+    2: ("models.py", ["rope_turns", "rope"]),
+    3: ("models.py", ["attend"]),
+    4: ("support/scoring.py", ["passage", "score"]),
+    5: ("baselines.py", ["add", "search"]),
+    6: ("evaf.py", ["admission", "select"]),
+    7: ("evaf.py", ["write", "consolidate"]),
+    8: ("audits/gate.py", ["matched_gate"]),
+}
+COPIED = """
+    *.py *.md *.toml requirements*.txt Makefile LICENSE .gitignore audits/*.py support/*.py
+    docs/*.md docs/results/* examples/*.jsonl exercises/README.md
+    tests/conftest.py tests/tiny.py tests/exercises/test_*.py
+""".split()
+
+
+def blank(source: str, name: str, number: int) -> str:
+    """The source, with all of the named function after its docstring taken out."""
+    nodes = ast.walk(ast.parse(source))
+    (function,) = (n for n in nodes if isinstance(n, ast.FunctionDef) and n.name == name)
+    if not ast.get_docstring(function):
+        raise ValueError(f"{name} needs a docstring, which is the student's specification")
+    lines, docstring = source.split("\n"), function.body[0]
+    stub = " " * docstring.col_offset + f'raise NotImplementedError("exercise {number}")'
+    return "\n".join([*lines[: docstring.end_lineno], stub, *lines[function.end_lineno :]])
+
+
+def write_copy(folder: Path, numbers: Sequence[int]) -> None:
+    for path in (path for pattern in COPIED for path in ROOT.glob(pattern)):
+        target = folder / path.relative_to(ROOT)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target)
+    for number in numbers:
+        file, names = EXERCISES[number]
+        source = (folder / file).read_text("utf-8")
+        for name in names:
+            source = blank(source, name, number)
+        (folder / file).write_text(source, "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, help="must not exist yet")
+    parser.add_argument("numbers", type=int, nargs="*", help="default: all")
+    args = parser.parse_args()
+    if not set(args.numbers) <= EXERCISES.keys():
+        parser.error(f"the exercises are numbered from 1 to {len(EXERCISES)}.")
+    try:
+        args.folder.mkdir(parents=True)
+    except OSError as error:
+        parser.error(f"cannot make {args.folder} ({error.strerror}). Name a new folder.")
+    write_copy(args.folder, args.numbers or list(EXERCISES))
+    print(f"Wrote {args.folder}. Students start at exercises/README.md.")
+
+
+if __name__ == "__main__":
+    main()
