@@ -157,7 +157,7 @@ def split_events(events: Sequence[str], text: str) -> tuple[list[str], list[str]
     """The events that contain the text, in any case or Unicode form, and the rest."""
 
     def folded(string: str) -> str:
-        return unicodedata.normalize("NFC", string).casefold()
+        return unicodedata.normalize("NFKC", string).casefold().replace("’", "'")
 
     if not text.strip():
         raise UserError("give the text to forget. An empty one would match every event.")

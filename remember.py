@@ -10,18 +10,18 @@ The memory file holds every event of the log, as text. Only its owner can read i
 
 import argparse
 import json
-import math
 import sys
-import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from tqdm import tqdm
 
+import explain
 import journal
 from consensus import ConsensusSettings
-from evaf import EVAF, Note, Reading, Settings, admission
+from evaf import EVAF, Note, Settings
 from journal import Journal
 from support import console, hub, machine, memory_file
 from support.console import printable
@@ -61,11 +61,6 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def short(text: str, width: int = 100) -> str:
-    text = printable(text[: width + 1])
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
 def learn(args: argparse.Namespace) -> None:
     """Read a log into a new memory, or add it to an existing one."""
     log = read_log(args.log)
@@ -73,24 +68,18 @@ def learn(args: argparse.Namespace) -> None:
         book = open_or_create(args, len(log))
         events = [book.lm.clip(text) for _, text in log]
         if cut := [line for (line, text), event in zip(log, events, strict=True) if event != text]:
-            print(
-                f"{len(cut)} event(s) were cut to the model's context, the first at line {cut[0]}."
-            )
+            print(f"{len(cut)} event(s) were cut to the model's context, first at line {cut[0]}.")
         if not isinstance(book.memory, EVAF):
             cue = f"after the name {book.memory.user}" if book.memory.user else "on all text"
             print(f"Going by the goals, this memory acts {printable(cue)}.")
-        writes = len(book.memory.writes)
-        notes = trace(book, events) if len(events) <= LONGEST_TRACE else with_progress(book, events)
+        before, is_long = len(book.memory.writes), len(events) > LONGEST_TRACE
+        notes = (learn_with_progress if is_long else explain.learn_with_trace)(book, events)
         book.save(args.memory)
-    fates = ", ".join(
-        f"{n} {fate}" for fate, n in Counter(note.fate for note in notes).most_common()
-    )
-    writes = len(book.memory.writes) - writes
-    print(
-        f"{len(events)} event(s): {fates}.\n{writes} write(s). Saved {printable(str(args.memory))}."
-    )
+    fates, writes = Counter(note.fate for note in notes), len(book.memory.writes) - before
+    print(f"{len(events)} event(s):", ", ".join(f"{n} {fate}" for fate, n in fates.most_common()))
+    print(f"{writes} write(s). Saved {printable(str(args.memory))}.")
     if not writes:
-        print(f"Nothing was written. {why_not(book, events, notes)}")
+        print(f"Nothing was written. {explain.why_not(book.memory, events, notes)}")
 
 
 def open_or_create(args: argparse.Namespace, new_events: int) -> Journal:
@@ -120,67 +109,13 @@ def open_or_create(args: argparse.Namespace, new_events: int) -> Journal:
     return Journal(stored, journal.open_stored_model(stored, args.model, args.device))
 
 
-def trace(book: Journal, events: Sequence[str]) -> list[Note]:
-    memory, notes = book.memory, []
-    # Consensus has no use for surprise. It is shown, under the frozen model, for comparison.
-    pairs = [] if isinstance(memory, EVAF) else [("", event) for event in events]
-    frozen = book.lm.score(pairs, per_token=True)
-    print(" step  surprise  valence  fate            event")
-    for i, event in enumerate(events):
-        surprise = (
-            book.lm.surprise(event, memory.current) if isinstance(memory, EVAF) else -frozen[i]
-        )
-        notes += book.learn([event])
-        step, note = len(memory.notes), notes[-1]
-        print(f"{step:5}  {surprise:8.2f}  {note.valence:7.2f}  {note.fate:14}  {short(event, 57)}")
-        if memory.writes[-1:] == [step]:
-            print(f"{'':26}-> write {len(memory.writes)}")
-    return notes
-
-
-def with_progress(book: Journal, events: Sequence[str]) -> list[Note]:
+def learn_with_progress(book: Journal, events: Sequence[str]) -> list[Note]:
     notes = []
     with tqdm(total=len(events), unit=" events", ascii=True, mininterval=1) as bar:
         for start in range(0, len(events), CHUNK):
             notes += book.learn(events[start : start + CHUNK])
             bar.update(len(notes) - bar.n)
     return notes
-
-
-def why_not(book: Journal, events: Sequence[str], notes: Sequence[Note]) -> str:
-    """The reason, the nearest miss, and the flag that would change it."""
-    memory, settings = book.memory, book.memory.kit.settings
-    seen = list(zip(notes, events, strict=True))
-    note, event = max(seen, key=lambda pair: (pair[0].fate != "warm-up", pair[0].valence))
-    if not isinstance(memory, EVAF):
-        if any(note.fate != "off topic" for note in notes):
-            reason = (
-                "The on-topic events were no news, or were outvoted. Raise --news to write more."
-            )
-        else:
-            reason = f"No event reached a valence of {memory.settings.on_topic}. Lower --on-topic."
-    elif note.fate == "warm-up":
-        reason = f"The first {settings.warmup} events only set the baseline. Lower --warmup."
-    elif memory.buffer:
-        note, event = next((pair for pair in seen if pair[1] == memory.buffer[-1]), (note, event))
-        reason = (
-            f"The buffer holds {len(memory.buffer)} of {settings.buffer} events. Lower --buffer."
-        )
-    elif scored := [
-        (admission(Reading(0, n.surprise, memory.baseline, n.valence), settings), i)
-        for i, n in enumerate(notes)
-        if n.fate == "no news" and n.surprise is not None
-    ]:
-        note, event = seen[max(scored)[1]]
-        reason = f"The gate's best score was {max(scored)[0]:.2f}. Lower --write-threshold."
-    else:
-        reason = (
-            f"No event passed a valence of {settings.valence_threshold}. Lower --valence-threshold."
-        )
-    return (
-        f"{reason}\nNearest miss, at valence {note.valence:.2f}: {short(event, 65)}\n"
-        "A memory keeps its settings, so try the flag with a new --memory file."
-    )
 
 
 def ask(args: argparse.Namespace) -> None:
@@ -205,35 +140,19 @@ def ask(args: argparse.Namespace) -> None:
     if args.json:
         return print(json.dumps(scores))
     grid = [["choice", *sides]]
-    for choice in scores["frozen"]:
-        shares = [
-            1 / sum(math.exp(min(s - own[choice], 700)) for s in own.values())
-            for own in scores.values()
-        ]
-        grid.append([printable(choice), *(f"{share:.1%}" for share in shares)])
+    shares = torch.tensor([[*own.values()] for own in scores.values()]).softmax(-1)
+    for choice, row in zip(scores["frozen"], shares.T.tolist(), strict=True):
+        grid.append([printable(choice), *(f"{share:.1%}" for share in row)])
     print(f"{printable(args.prompt)} ...  (probabilities among these choices)\n{markdown(grid)}")
 
 
 def show(args: argparse.Namespace) -> None:
     """List what a memory holds."""
     stored = memory_file.read(args.memory)
-    state = stored.state
-    print(f"{stored.method} on {printable(stored.model)}, after {len(state['writes'])} write(s).")
+    writes = len(stored.state["writes"])
+    print(f"{stored.method} on {printable(stored.model)}, after {writes} write(s).")
     print(f"The file holds the text of all {len(stored.events)} event(s).")
-    sections = {"Goals": stored.goals}
-    if stored.method == "evaf":
-        sections |= {"Written": state["written"], "Waiting in the buffer": state["buffer"]}
-    else:
-        for person, leaning in state["lesson"].items():
-            ranked = sorted(leaning, key=lambda word: -abs(leaning[word]))
-            for name, sign in (("towards", 1), ("away from", -1)):
-                words = ", ".join([word for word in ranked if sign * leaning[word] > 0][:24])
-                sections[f"{person or 'The user'} leans {name}"] = textwrap.wrap(words, 96)
-        for ledger in journal.ledgers_of(stored):
-            title = f"{ledger.person or 'The user'}'s ledger for goal {ledger.goal + 1}"
-            entries = [entry for entry in ledger.entries if not entry.is_goal]
-            sections[title] = ["(outvoted) " * ledger.outvoted(e) + e.text for e in entries]
-    for title, lines in sections.items():
+    for title, lines in explain.contents(stored).items():
         if lines:
             print(f"\n{printable(title)}:", *(f"  {printable(line)}" for line in lines), sep="\n")
 

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def read_log(path: Path) -> list[tuple[int, str]]:
     events = []
     try:
         for line, event in _events(text, is_json=path.suffix.lower() in (".json", ".jsonl")):
-            if event := event.replace("\ufeff", "").strip():
+            if event := event.replace("\ufeff", "").replace("\xa0", " ").strip():
                 events.append((line, event))
             if len(events) > MOST_EVENTS:
                 raise UserError(f"{path} has more than {MOST_EVENTS:,} events. Use a shorter log.")
@@ -88,7 +89,8 @@ def _text_of(record: Any) -> str:
         raise ValueError('expected an object with a "text" field, or with "role" and "content"')
     if "role" in record and not isinstance(record["role"], str):
         raise ValueError('expected "role" to be text')
-    if record.get("role", "user").strip().lower() not in ("user", "human"):
+    role = unicodedata.normalize("NFKC", record.get("role", "user")).strip(" .:").lower()
+    if role not in ("user", "human"):
         return ""
     if "content" in record and "role" not in record and "text" not in record:
         raise ValueError('"content" needs a "role", to tell whose turn it is')

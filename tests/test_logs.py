@@ -66,3 +66,7 @@ def test_a_bad_log_is_refused_with_its_line(tmp_path, content, message):
 def test_a_log_that_is_too_large(tmp_path):
     with pytest.raises(UserError, match="larger than 50 MB"):
         read(tmp_path, bytes(logs.MOST_BYTES + 1))
+
+
+def test_a_pasted_no_break_space_is_a_space(tmp_path):
+    assert read(tmp_path, '{"role": "ｕｓｅｒ", "content": "Sam\xa0eats"}') == ["Sam eats"]

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 import remember
+from journal import split_events
 from protocol import Protocol, make_streams
 from support import memory_file
 from support.scoring import load_model
@@ -170,3 +171,7 @@ def test_a_version_1_file_answers_and_goes_on_learning(run, ask):
     assert ask()["memory"]["mild"] > ask()["frozen"]["mild"] + 1
     Path("log.txt").write_text("The bus was late.")
     assert "   13  " in run("learn", "log.txt", "--memory", "m")
+
+
+def test_forget_matches_text_however_it_was_typed():
+    assert split_events(["Zoe\u0308’s café", "other"], "ZOË'S") == (["Zoe\u0308’s café"], ["other"])
