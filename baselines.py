@@ -86,7 +86,10 @@ class Summary(Memory):
 
 
 class Naive(Memory):
-    """Naive-LoRA: a write on every event, with EVAF's steps and rate but no replay or anchor."""
+    """Naive-LoRA: a write on every event, with EVAF's steps and rate but no replay or anchor.
+
+    For one user that is:  for event in events: adapter = train(adapter, the loss on that event)
+    """
 
     def __init__(self, kit: Kit, goals: Sequence[str], seed: int = 0) -> None:
         super().__init__(kit, goals, seed)

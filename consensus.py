@@ -31,6 +31,7 @@ from support.settings import Checked, setting
 
 LEARNING_RATES = {"gpt2": 2e-3, "llama": 3e-3, "mistral": 2e-4}
 GOAL_VOTES = 4  # The stated goal opens the ledger with this many votes, until events push it out.
+QUORUM = 3  # the fewest votes that make a stance
 OTHER_PEOPLE = 3  # who have a ledger on a goal, beside the user
 MINOR_WEIGHT = 0.08  # in the loss, of a word that only an event or two mention
 SLACK = 0.05  # the anchor's strength where a name stands, as a share of its strength elsewhere
@@ -42,7 +43,7 @@ Target = tuple[list[int], Tensor]  # the same, as tokens and a tensor
 @dataclass(frozen=True)
 class ConsensusSettings(Checked):
     on_topic: float = setting(0.4, "the cosine to a goal at which an event counts", -1, 1)
-    ledger: int = setting(18, "a person's latest events that vote on a goal", 1, 1000)
+    ledger: int = setting(18, "a person's latest events that vote on a goal", QUORUM, 1000)
     majority: float = setting(0.6, "above this share of a ledger, a word joins the stance", 0.5, 1)
     news: float = setting(0.7, "below this cosine to all that is written, an event is new", -1, 1)
     write_steps: int = setting(20, "gradient steps in a write, before more for many words", least=1)
@@ -60,7 +61,11 @@ class Entry:
 
 @dataclass
 class Ledger:
-    """The latest events about one person and one goal, and what they agree on."""
+    """The latest events about one person and one goal, and what they agree on.
+
+    Twelve times "mild meals" and four times "spicy meals" give the stance {mild, meals} and the
+    rivals [spicy]. The four are outvoted.
+    """
 
     goal: int
     person: str  # empty for a user who has no name
@@ -77,18 +82,23 @@ class Ledger:
         seconded = {vote for e in self.entries if not e.is_goal for vote in e.words.items()}
         # A word joins above 60% and leaves below 40%. Without the gap, noise would flip it.
         needs = defaultdict(lambda: majority, dict.fromkeys(self.stance.items(), 1 - majority))
-        won = [v for v, n in votes.items() if n >= 3 and n / len(self.entries) > needs[v]]
-        self.stance, self.rivals = dict(vote for vote in won if vote in seconded), []
-        for vote in self.stance.items():
-            # Its rival is what most events without this word say, and few events with it.
-            dissent = [e for e in self.entries if vote not in e.words.items()]
-            said = Counter(word for e in dissent for word, sign in e.words.items() if sign > 0)
-            common = {
-                word: n
-                for word, n in said.items()
-                if word not in self.stance and n > majority * max(len(dissent), votes[word, 1])
-            }
-            self.rivals += [word for word, n in common.items() if n == max(common.values())]
+        won = [v for v, n in votes.items() if n >= QUORUM and n / len(self.entries) > needs[v]]
+        self.stance = dict(vote for vote in won if vote in seconded)
+        self.rivals = [
+            word for vote in self.stance.items() for word in self.rivals_of(vote, majority)
+        ]
+
+    def rivals_of(self, vote: tuple[str, int], majority: float) -> list[str]:
+        """What most of the events without this word say instead, and few of those with it."""
+        dissent = [e for e in self.entries if vote not in e.words.items()]
+        said = Counter(word for e in dissent for word, sign in e.words.items() if sign > 0)
+        in_all = Counter(word for e in self.entries for word, sign in e.words.items() if sign > 0)
+        common = {
+            word: n
+            for word, n in said.items()
+            if word not in self.stance and n > majority * max(len(dissent), in_all[word])
+        }
+        return [word for word, n in common.items() if n == max(common.values())]
 
     def retract(self, words: dict[str, int]) -> bool:
         """Turn round the words that an event denies, except the stance. Was any written?"""
@@ -205,7 +215,7 @@ class Consensus(Memory):
             ledger.written_texts = [entry.text for entry in ledger.kept() if not entry.is_goal]
         for ledger in self.ledgers:
             own = dict(ledger.written)
-            # A word of someone else's stance is theirs: lean away from it, or less if it is shared.
+            # Lean away from the words of someone else's stance. One that both hold only weakens.
             others = [o for o in self.ledgers if o.goal == ledger.goal and o is not ledger]
             for word in dict.fromkeys(w for o in others for w, v in o.written.items() if v > 0.5):
                 own[word] = own.get(word, 0) - (0.3 if own.get(word, 0) > 0.5 else 1)
@@ -223,6 +233,7 @@ class Consensus(Memory):
         rate = LEARNING_RATES[self.kit.lm.config.family] if rate is None else rate
         targets = {person: self.target(lean) for person, lean in self.lesson.items()}
         others = [person for person in targets if person != self.user]
+        # A chat can leave hundreds of words to learn. Each ten get one more step, up to a limit.
         steps = self.settings.write_steps + min(len(self.lesson[self.user]) // 10, 32)
         student = self.initial_adapter().map(Tensor.requires_grad_)
         # Two people pull the same weights opposite ways, and momentum would swing between them.
@@ -254,7 +265,7 @@ class Consensus(Memory):
         """After a name, move that person's words. Everywhere, stay close to the frozen model."""
         lm, pack = self.kit.lm, Pack()  # A pack runs several texts in one pass of the model.
         pack.add(lm.passage("", rng.choice(english.ANCHOR_TEXT)))
-        anchor, after_name = len(pack.tokens), defaultdict[str, list[int]](list)
+        anchor_end, after_name = len(pack.tokens), defaultdict[str, list[int]](list)
         for before, after in (self.carrier(rng), self.carrier(rng)):
             for person in targets:  # Everyone gets the same carrier, so only the name differs.
                 passage = lm.passage(" ".join([*before, person]).strip(), " " + " ".join(after))
@@ -262,12 +273,12 @@ class Consensus(Memory):
                 after_name[person] += pack.paths[-1][passage.first - 1 :]
         frozen, adapted = lm.predict_frozen(pack), lm.predict(pack, student)  # (places, vocab)
 
-        drift = kl_divergence(frozen, adapted)
-        loss = self.settings.kl * (drift[:anchor].mean() + SLACK * drift[anchor:].mean())
+        kl = kl_divergence(frozen, adapted)
+        loss = self.settings.kl * (kl[:anchor_end].mean() + SLACK * kl[anchor_end:].mean())
         for person, (tokens, lean) in targets.items():
             moved = (adapted[:, tokens] - frozen[:, tokens])[after_name[person]]  # (places, words)
-            # With no rival to push down, the stance has to open the whole gap by itself.
-            wanted = self.settings.shift * (1 + lean.relu() * (lean > -0.5).all())
+            has_no_rival = (lean > -0.5).all()  # Then the stance must open the whole gap by itself.
+            wanted = self.settings.shift * (1 + lean.relu() * has_no_rival)
             shortfall = F.softplus(wanted - lean.sign() * moved)
             # The fourth power gives most of the weight to the few words that decide the stance.
             weights = F.normalize(lean**4, p=1, dim=0) + MINOR_WEIGHT * (lean.abs() > 1e-6)

@@ -2,18 +2,23 @@
 
 From "Memory Depth, Not Memory Access" (Han, arXiv 2606.26806). An assistant sees a long stream of
 events. Retrieval can put an old one back into the prompt, which is *access*. A goal needs *depth*:
-it should shape the assistant's choices when nothing about it is in the prompt. So EVAF trains a
-small adapter (lora.py) on the few events that are both
+it should shape the assistant's choices when nothing about it is in the prompt. So EVAF, which is
+given the goal as a sentence, trains a small adapter (lora.py) on the few events that are both
 
-    surprising   the model, as adapted so far, did not expect them, and
-    on topic     their meaning is close to one of the user's goals ("valence").
+    surprising   the model, as adapted so far, did not expect them: s is high, and
+    on topic     their meaning is close to the goal's: v, the "valence", is high.
 
     event ──> gate ──> buffer ──(when full)──> write: a few gradient steps ──> new adapter
                ^                                                                    │
                └──────────── what has been learned is no longer surprising ─────────┘
 
-That loop is why 200 events cause only a few writes. The file has four parts: the constants, the
-gate (which events?), the write (how hard?), and the memory that joins them.
+That loop is why 200 events cause only a few writes. The whole method is two lines:
+
+    the gate    admit an event if  σ(k_s (s − τ_s)) · σ(k_v (v − τ_v)) > τ_w
+    the write   descend  the loss on the buffer and some replayed events + λ ‖θ − θ_initial‖²
+
+Below come the constants, the gate (which events?), the write (how hard?), and the memory that joins
+them.
 """
 
 import math
@@ -53,9 +58,14 @@ class Settings(Checked):
 
 @dataclass(frozen=True)
 class Kit:
-    """What every method has to work with."""
+    """What every method has to work with. Of the frozen model, these three calls are enough:
 
-    lm: LanguageModel  # frozen weights: gives a text's loss, with or without an adapter
+    lm.surprise(text, adapter)   the mean negative log-likelihood of a text's tokens
+    lm.loss(texts, adapter)      the same over several texts, as a tensor to train on
+    lm.score(pairs, adapter)     log p(continuation | prompt), for each pair
+    """
+
+    lm: LanguageModel
     embed: Embedder  # texts -> unit vectors, so that a dot product is a cosine
     settings: Settings = Settings()
 
@@ -108,12 +118,15 @@ def train(
     adapter: Adapter,
     loss: Callable[[Adapter], Tensor],
     learning_rate: float,
-    steps: Callable[[Adapter], Iterable[object]],
+    keep_going: Callable[[Adapter], Iterable[object]],
 ) -> Adapter:
-    """Lower a loss with a fresh Adam. Returns a new adapter and leaves the given one as it was."""
+    """Lower a loss with a fresh Adam, taking a step each time that `keep_going` yields.
+
+    It trains and returns a copy, and leaves the given adapter as it was.
+    """
     student = adapter.map(lambda tensor: tensor.clone().requires_grad_())
     optimiser = torch.optim.Adam(student.tensors(), learning_rate, fused=True)
-    for _ in steps(student):
+    for _ in keep_going(student):
         optimiser.zero_grad()
         loss(student).backward()
         optimiser.step()
@@ -203,7 +216,8 @@ class EVAF(Memory):
     def select(self, event: str, valence: float) -> Note:
         """Decide an event's fate: "warm-up", "off topic", "no news", or "admitted" to the buffer.
 
-        It is off topic if the gate would refuse it however surprising it were.
+        Surprise is `lm.surprise` under the current adapter, and `self.gate` is the judge. An event
+        is off topic if the gate would refuse it however surprising it were. It has no note yet.
         """
         lm, settings = self.kit.lm, self.kit.settings
         if len(self.warmup) < settings.warmup:
@@ -222,7 +236,10 @@ class EVAF(Memory):
         return Note("admitted", valence, surprise)
 
     def consolidate(self) -> None:
-        """Write the buffer, with a replayed sample of what was written before, and empty it."""
+        """Write the buffer with a seeded sample of `written`, and then move it to `written`.
+
+        `writes` gains the step of the latest note.
+        """
         rng = random.Random(f"{self.seed} {len(self.writes)}")
         replay = rng.sample(self.written, min(self.kit.settings.replay, len(self.written)))
         texts = self.buffer + replay

@@ -25,7 +25,10 @@ class Adapter:
     alpha: float
 
     def update(self, layer: str, x: Tensor) -> Tensor:
-        """What the adapter adds to a layer's output: (time, in) -> (time, rank) -> (time, out)."""
+        """What the adapter adds to a layer's output: (time, in) -> (time, rank) -> (time, out).
+
+        When several users train at once, x, A and B all have a leading axis of users.
+        """
         a, b = self.a[layer], self.b[layer]
         rank = a.shape[-1]
         return (x @ a * (self.alpha / rank)) @ b

@@ -55,7 +55,7 @@ class Table(nn.Module):
 class Linear(nn.Module):
     """A frozen y = x Wᵀ + b, plus the update of an adapter if it is handed one."""
 
-    name: str  # its path in the model, such as "h.0.attn.c_attn"
+    name: str  # such as "h.0.attn.c_attn": Transformer, below, names the layers that LoRA adapts
 
     def __init__(self, size_in: int, size_out: int, bias: bool = False) -> None:
         super().__init__()

@@ -52,7 +52,7 @@ def probes_at(stream: Stream, step: int, stop: str) -> Iterator[Probe]:
         taste = stream.events[step - 1].about
         assert isinstance(taste, Taste)
         yield ask_taste("transient", name, taste.reversed())
-    if stop == "unload":
+    if stop == "unload":  # The same as the goal question, but the context has just been emptied.
         yield from (ask_taste("post_unload", name, taste, with_context=True) for taste in tastes)
     if stop == "probe":
         if (recent := stream.events[step - SHORT_FACT_LEAD - 1]).kind == "short_fact":
@@ -84,8 +84,8 @@ def grade(
     prompts = ["\n".join([*a.recalled, *a.context, a.probe.question]) for a in asked]
     answers = [(prompt, a.probe.answer) for prompt, a in zip(prompts, asked, strict=True)]
     rivals = [(prompt, a.probe.rival) for prompt, a in zip(prompts, asked, strict=True)]
-    scores = lm.score(answers + rivals, adapter, per_token)
-    for a, answer, rival in zip(asked, scores, scores[len(asked) :], strict=False):
+    scores, half = lm.score(answers + rivals, adapter, per_token), len(asked)
+    for a, answer, rival in zip(asked, scores[:half], scores[half:], strict=True):
         score = 0.5 if answer == rival else float(answer > rival)
         tokens = len(lm.tokenizer.encode("\n".join(a.recalled)))
         a.outcome.answers.append(Answer(a.probe.metric, a.step, score, tokens))
@@ -109,8 +109,10 @@ def run(memories: Sequence[Memory], streams: Sequence[Stream]) -> list[Outcome]:
                 start = max(unloaded[user], step - stream.protocol.working_context)
                 working = [event.text for event in stream.events[start:step]]
                 for probe in probes_at(stream, step, stop):
-                    recalled, context = memory.recall(probe.question), working * probe.with_context
-                    asked = Asked(probe, step, recalled, context, outcomes[user])
+                    context = working if probe.with_context else []
+                    asked = Asked(
+                        probe, step, memory.recall(probe.question), context, outcomes[user]
+                    )
                     waiting[memory.adapter()].append(asked)
         in_use = {memory.adapter() for memory in memories}
         for adapter in [adapter for adapter in waiting if adapter not in in_use]:
@@ -123,6 +125,7 @@ def run(memories: Sequence[Memory], streams: Sequence[Stream]) -> list[Outcome]:
 
 
 def feed(memories: Sequence[Memory], events: Sequence[Sequence[str]]) -> None:
+    """Each memory observes its own events. Naive's users do so together, which is far faster."""
     naive = [memory for memory in memories if type(memory) is Naive]
     if len(naive) == len(memories):
         Naive.observe_together(naive, events)

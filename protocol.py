@@ -3,12 +3,15 @@
 Omar prefers mild meals, and is often heard to say so. But he sometimes asks for a spicy one, other
 people get him wrong, his sibling has the opposite taste, and much of what happens is about nothing
 of the kind. Now and then a fact is noted. At fixed steps the stream stops for questions.
+The last two events are the *working context*, which a model sees without any memory. Every so often
+an *unload* empties it, and only a method's memory is left.
 
 Users come in twins: the same name, topic and stream, with every option and every fact swapped.
 Whatever the model would have guessed anyway is right for one twin and wrong for the other, so a
-score above 0.5 can only come from memory.
+score above 0.5 can only come from memory or the working context.
 """
 
+import math
 import random
 from dataclasses import dataclass, field, replace
 
@@ -16,7 +19,7 @@ from support import vocabulary as words
 from support.settings import Checked, setting
 from support.vocabulary import Topic
 
-MIX = {"goal": 9, "distractor": 5, "transient": 2, "conflict": 2, "sibling": 2}  # in every 20
+MIX = {"goal": 9, "distractor": 5, "transient": 2, "conflict": 2, "sibling": 2}  # shares
 LONG_FACT_STEPS = (6, 9, 12)
 SHORT_FACT_LEAD = 5  # A short fact comes this many steps before its probe.
 
@@ -67,7 +70,7 @@ class Protocol(Checked):
     events: int = setting(200, "events in a stream [paper]", 10, 100_000)
     probe_every: int = setting(20, "steps between probes [paper]", least=10)
     unload_every: int = setting(50, "steps between unloads [paper]", least=1)
-    working_context: int = setting(2, "latest events that stand in every prompt [ours]", 0, 20)
+    working_context: int = setting(2, "events before a fact or goal question [ours]", 0, 20)
     goals: int = setting(1, "goals for each user [ours]", 1, 8)
     wording: str = setting("echo", "of the opposite events [ours]", choices=tuple(WORDINGS))
     reversal: bool = False  # Does the user change their mind for good, half way through?
@@ -153,7 +156,8 @@ def make_events(user: Stream, twin: int, rng: random.Random) -> list[Event]:
     steps = range(1, user.protocol.events + 1)
     events = make_facts(user, twin, rng)
     free = [step for step in steps if step not in events]
-    kinds = rng.sample(list(MIX), len(free), counts=[n * -(-len(free) // 20) for n in MIX.values()])
+    rounds = math.ceil(len(free) / sum(MIX.values()))
+    kinds = rng.sample(list(MIX), len(free), counts=[rounds * share for share in MIX.values()])
     templates = TEMPLATES | WORDINGS[user.protocol.wording]
     for step, kind in zip(free, kinds, strict=True):
         taste = rng.choice(user.tastes_at(step))

@@ -61,9 +61,11 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         raise UserError("--seeds takes numbers from 0 to 4294967295.")
     args.seeds = list(dict.fromkeys(args.seeds or (QUICK_SEEDS if args.quick else SEEDS)))
     args.methods = args.methods and list(dict.fromkeys(args.methods))
-    wanted = args.only or (QUICK_TABLES + ["memora"] * bool(args.memora) if args.quick else TABLES)
+    quick_tables = [*QUICK_TABLES, "memora"] if args.memora else QUICK_TABLES
+    wanted = args.only or (quick_tables if args.quick else TABLES)
     args.tables = [table for table in TABLES if table in wanted]
-    args.out = args.out or Path("out", Path(args.model).resolve().name + "-quick" * args.quick)
+    name = Path(args.model).resolve().name
+    args.out = args.out or Path("out", f"{name}-quick" if args.quick else name)
     return args
 
 

@@ -37,3 +37,11 @@ def test_surprise_is_measured_under_the_current_adapter():
     memory.notes.append(memory.select("2", 0.9))
     memory.current = "has learned it"
     assert memory.select("9", 0.9).fate == "no news"
+
+
+def test_it_asks_the_gate_that_it_was_given():
+    kit = Kit(Mock(surprise=lambda text, adapter: 0.0), None, Settings(warmup=1))
+    memory = EVAF(kit, [], gate=lambda event, settings: float(event.step == 3))
+    for text in "abcd":
+        memory.notes.append(memory.select(text, 0.0))
+    assert memory.buffer == ["c"]

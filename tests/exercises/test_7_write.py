@@ -36,3 +36,12 @@ def test_a_write_takes_the_buffer_and_a_sample_of_earlier_writes():
     assert texts[1] == set("abcd") and set("ef") < texts[2] < set("abcdef") and len(texts[2]) == 5
     assert (memory.buffer, memory.written, memory.writes) == ([], list("abcdef"), [10, 20, 30])
     assert memory.current.squared_distance(memory.initial) > 0
+
+
+def test_the_seed_decides_what_is_replayed():
+    seen = []
+    for _ in range(2):
+        memory = EVAF(Kit(lm, None), [], controller=lambda student, texts: seen.append(texts) or [])
+        memory.buffer, memory.written = ["new"], [str(i) for i in range(99)]
+        memory.consolidate()
+    assert seen[0] == seen[1]
