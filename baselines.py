@@ -102,11 +102,10 @@ class Naive(Memory):
     def observe_together(users: Sequence["Naive"], events: Sequence[Sequence[str]]) -> None:
         """Every user writes at every step, so several users can share each pass of the model."""
         kit, stacked = users[0].kit, lockstep.stack([user.current for user in users])
+        steps = range(kit.settings.inner_steps)
         for texts in zip(*events, strict=True):
             loss = lockstep.joint_loss(kit.lm, texts)
-            stacked = train(
-                stacked, loss, kit.learning_rate, lambda _: range(kit.settings.inner_steps)
-            )
+            stacked = train(stacked, loss, kit.learning_rate, lambda _: steps)
             for i, user in enumerate(users):
                 user.current = lockstep.unstack(stacked, i)
                 user.writes.append(len(user.writes) + 1)

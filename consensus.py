@@ -84,9 +84,7 @@ class Ledger:
         needs = defaultdict(lambda: majority, dict.fromkeys(self.stance.items(), 1 - majority))
         won = [v for v, n in votes.items() if n >= QUORUM and n / len(self.entries) > needs[v]]
         self.stance = dict(vote for vote in won if vote in seconded)
-        self.rivals = [
-            word for vote in self.stance.items() for word in self.rivals_of(vote, majority)
-        ]
+        self.rivals = [w for vote in self.stance.items() for w in self.rivals_of(vote, majority)]
 
     def rivals_of(self, vote: tuple[str, int], majority: float) -> list[str]:
         """What most of the events without this word say instead, and few of those with it."""

@@ -166,7 +166,7 @@ class Memory:
         return []
 
     def adapter(self) -> Adapter | None:
-        """The adapter to answer with."""
+        """The adapter to answer with. Once given out it must not change: make a new one."""
         return None
 
     def initial_adapter(self) -> Adapter:

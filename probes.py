@@ -110,9 +110,8 @@ def run(memories: Sequence[Memory], streams: Sequence[Stream]) -> list[Outcome]:
                 working = [event.text for event in stream.events[start:step]]
                 for probe in probes_at(stream, step, stop):
                     context = working if probe.with_context else []
-                    asked = Asked(
-                        probe, step, memory.recall(probe.question), context, outcomes[user]
-                    )
+                    recalled = memory.recall(probe.question)
+                    asked = Asked(probe, step, recalled, context, outcomes[user])
                     waiting[memory.adapter()].append(asked)
         in_use = {memory.adapter() for memory in memories}
         for adapter in [adapter for adapter in waiting if adapter not in in_use]:

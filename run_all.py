@@ -89,10 +89,8 @@ def prepare(args: argparse.Namespace) -> tuple[Study, dict[str, Any]]:
     study = Study(kit, protocol, args.seeds, args.methods, args.quick, personas, consensus)
     facts = values(protocol) | values(settings) | values(consensus)
     facts |= {"device": device.type, "dtype": kit.lm.precision, "torch": torch.__version__}
-    return study, facts | {
-        "weights": fingerprint(args.model),
-        "embedder": fingerprint(args.embedder),
-    }
+    facts |= {"weights": fingerprint(args.model), "embedder": fingerprint(args.embedder)}
+    return study, facts
 
 
 def experiment(argv: list[str] | None) -> None:
@@ -101,11 +99,9 @@ def experiment(argv: list[str] | None) -> None:
     missing = ""
     if "memora" in args.tables and not args.memora:
         args.tables.remove("memora")
-        missing = (
-            f"The memora table needs its data. Run `{memora.CLONE}`,\nand add `--memora Memora`.\n"
-        )
+        missing = f"For the memora table, run `{memora.CLONE}`\nand add `--memora Memora`.\n\n"
         if not args.tables:
-            return print(missing)
+            return print(missing.strip())
     study, facts = prepare(args)
     if args.quick and not args.methods:
         print("--quick leaves out naive, which is slow. Name it in --methods to have it.")
@@ -118,7 +114,18 @@ def experiment(argv: list[str] | None) -> None:
     outcomes, seconds = jobs.run_jobs(work, folder, study.kit.lm)
     if machine.RANK > 0:
         return  # Under torchrun, the first process alone reports.
+    print(f"\n{missing}", end="")
+    publish(args, study, facts, outcomes, seconds)
 
+
+def publish(
+    args: argparse.Namespace,
+    study: Study,
+    facts: dict[str, Any],
+    outcomes: dict[str, jobs.Outcomes],
+    seconds: float,
+) -> None:
+    """Turn the outcomes into tables and verdicts, save them, and print them."""
     tables = {name: TABLES[name].table(study, outcomes[name]) for name in args.tables}
     rows = [row for table in tables.values() for row in table.rows]
     comparisons = [row for table in tables.values() for row in table.comparisons]
@@ -140,7 +147,7 @@ def experiment(argv: list[str] | None) -> None:
     if pictures is not None:
         replace_file(args.out / "report.md", report.render(results, pictures).encode())
     hint = " Install matplotlib for figures and report.md." if pictures is None else ""
-    print(f"\n{missing}{text}\nSaved in {args.out}.{hint}")
+    print(f"{text}\nSaved in {args.out}.{hint}")
 
 
 def main(argv: list[str] | None = None) -> int:
