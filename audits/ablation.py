@@ -14,7 +14,8 @@ from support.outcomes import Outcome
 from support.tables import Table, summarise
 
 CAPTION = """Consensus without one part at a time. It is a small table: the first half of the seeds,
-asked once, at the end of the stream and with an empty working context."""
+asked once, at the end of the stream and with an empty working context. With no vote there is no
+stance or rival, and a word counts only by its share of the ledger."""
 SHOWN = ("post_unload", "implicit", "contamination", "perplexity_ratio")
 
 
@@ -28,16 +29,20 @@ class OneWording(Consensus):
         return super().carrier(random.Random(self.seed))
 
 
-def ask_at_the_end(
-    study: Study, name: str, method: Method, user: Stream
-) -> dict[str, list[Outcome]]:
+def ask_at_the_end(study: Study, method: Method, user: Stream) -> Outcome:
     memory, end = method(study.kit, user.goals, user.method_seed), len(user.events)
     memory.observe([event.text for event in user.events])
     outcome = Outcome(user.seed, user.pair, totals=probes.costs(memory))
     questions = [*probes.probes_at(user, end, "probe"), *probes.probes_at(user, end, "unload")]
     asked = [Asked(probe, end, [], [], outcome) for probe in questions if probe.metric in SHOWN]
     probes.grade(study.kit.lm, asked, memory.adapter())
-    return {name: [outcome]}
+    return outcome
+
+
+def run_twins(
+    study: Study, name: str, method: Method, twins: list[Stream]
+) -> dict[str, list[Outcome]]:
+    return {name: [ask_at_the_end(study, method, user) for user in twins]}
 
 
 def jobs(study: Study) -> list[Job]:
@@ -49,13 +54,14 @@ def jobs(study: Study) -> list[Job]:
         ("steady", "no anchor"): partial(Consensus, settings=replace(whole, kl=0)),
         ("steady", "one wording"): partial(OneWording, settings=whole),
         ("reversal", "consensus"): partial(Consensus, settings=whole),
+        ("reversal", "no vote"): partial(Consensus, settings=replace(whole, majority=1)),
         ("reversal", "no forgetting"): partial(Consensus, settings=replace(whole, ledger=1000)),
     }
     small = replace(study, seeds=study.seeds[: max(1, len(study.seeds) // 2)])
     return [
-        job("ablation", condition, name, user, partial(ask_at_the_end, study, name, method, *user))
+        job("ablation", condition, name, twins, partial(run_twins, study, name, method, twins))
         for (condition, name), method in variants.items()
-        for user in small.groups("ablation", size=1, reversal=condition == "reversal")
+        for twins in small.groups("ablation", reversal=condition == "reversal")
     ]
 
 

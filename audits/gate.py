@@ -46,13 +46,13 @@ class Watched(EVAF):
         return replace(note, surprise=self.kit.lm.surprise(event, self.current))
 
 
-def run_gates(study: Study, stream: Stream) -> dict[str, list[Outcome]]:
+def run_gates(study: Study, stream: Stream) -> dict[str, Outcome]:
     kit, seed = study.kit, stream.method_seed
     evaf = run_one(Watched(kit, stream.goals, seed), stream)
     control = matched_gate(len(evaf.writes), len(stream.events), kit.settings, random.Random(seed))
     gates = {"random": control, "no-surprise": without_surprise, "no-valence": without_valence}
-    rest = {name: [run_one(EVAF(kit, stream.goals, seed, g), stream)] for name, g in gates.items()}
-    return {"evaf": [evaf], **rest}
+    rest = {name: run_one(EVAF(kit, stream.goals, seed, g), stream) for name, g in gates.items()}
+    return {"evaf": evaf, **rest}
 
 
 def run_one(memory: EVAF, stream: Stream) -> Outcome:
@@ -66,9 +66,14 @@ def run_one(memory: EVAF, stream: Stream) -> Outcome:
     return outcome
 
 
+def run_twins(study: Study, twins: list[Stream]) -> dict[str, list[Outcome]]:
+    first, second = (run_gates(study, stream) for stream in twins)
+    return {name: [first[name], second[name]] for name in first}
+
+
 def jobs(study: Study) -> list[Job]:
-    users = study.groups("gate", size=1)
-    return [job("gate", "", "gates", user, partial(run_gates, study, *user)) for user in users]
+    pairs = study.groups("gate")
+    return [job("gate", "", "gates", twins, partial(run_twins, study, twins)) for twins in pairs]
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:

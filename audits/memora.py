@@ -25,7 +25,7 @@ from support.tables import Table, contrast, summarise
 
 CAPTION = """Memora's chats, scored by matched continuation; chance is 0.5. Intervals resample
 personas, and p is McNemar's exact test on the checks. High-mutation questions are those with at
-least four stale items. The paper's judge-free scores are on another scale: it passed 91 of 222
+least four stale items. The paper's scores are on another scale: it passed 91 of 222
 checks frozen and 95 with EVAF (p = 0.359). The weekly split was consensus's development data."""
 SHOWN = ("stale_absence", "presence", "writes")
 RIVALS = ("frozen", "rag", "evaf", "consensus")

@@ -94,6 +94,8 @@ def run_jobs(
     jobs: Sequence[Job], folder: Path, lm: LanguageModel
 ) -> tuple[dict[str, Outcomes], float]:
     """Each table's outcomes, and the seconds that the jobs took, whenever they were run."""
+    if len({file_of(job, folder) for job in jobs}) < len(jobs):
+        raise ValueError("two jobs have one name, so one would be saved over the other")
     folder.mkdir(parents=True, exist_ok=True)
     if PROCESSES > 1:
         dist.init_process_group("gloo", timeout=datetime.timedelta(days=7))

@@ -1,5 +1,6 @@
 """Rows of results, and aligned Markdown that fits in 100 columns."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -76,12 +77,12 @@ def contrast(
 
 def number(value: float) -> str:
     digits = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
-    return f"{value:.{digits}f}" if abs(value) < 1e5 else f"{value:.1e}"
+    return f"{value:z.{digits}f}" if abs(value) < 1e5 else f"{value:.1e}"
 
 
 def cell(row: Row) -> str:
     """The mean and its interval. One cluster has no interval."""
-    interval = f" [{number(row.low)}, {number(row.high)}]".replace("[0.", "[.").replace(" 0.", " .")
+    interval = re.sub(r"\b0\.", ".", f" [{number(row.low)}, {number(row.high)}]")
     p = "" if row.p is None else f" p={row.p:.2g}"
     return number(row.mean) + (interval if row.n > 1 else "") + p
 

@@ -4,13 +4,15 @@ from functools import partial
 import pytest
 from chats import write_memora
 
-from audits import actuation, gate, memora, verdicts
+from audits import TABLES, actuation, gate, memora, verdicts
 from audits.study import GOALS, METHODS, Study, with_routes
+from consensus import ConsensusSettings
 from evaf import EVAF, Memory, fixed, write
 from probes import probes_at, run
 from protocol import Protocol, make_streams
 from support import stats
 from support.errors import UserError
+from support.jobs import run_jobs
 from support.memora import load_personas
 from support.outcomes import Answer, Outcome
 from support.tables import Row
@@ -20,9 +22,9 @@ TEXTS = ["Omar prefers mild meals.", "As usual, Omar asked for mild meals."]
 
 def test_the_random_gate_writes_as_often_as_evaf_for_each_user(kit):
     study, counts = Study(kit, Protocol(users=6, events=60), [100]), []
-    for job in gate.jobs(study)[::2]:
-        found = job.work()
-        (evaf,), (control,) = found["evaf"], found["random"]
+    for twins in study.groups("gate"):
+        found = gate.run_gates(study, twins[0])
+        evaf, control = found["evaf"], found["random"]
         assert len(control.writes) == len(evaf.writes)
         assert sum(control.totals[kind] for kind in gate.KINDS) == 4 * len(evaf.writes)
         counts.append(len(evaf.writes))
@@ -145,3 +147,15 @@ def test_every_check_of_the_weekly_split_is_accounted_for(outside):
         if p.metric == "stale_absence"
     ]
     assert (reasons.total(), reasons[None]) == (256, len(scored))
+
+
+@pytest.mark.parametrize("table", ["gate", "ablation"])
+def test_both_twins_reach_the_table(kit, tmp_path, table):
+    study = Study(
+        kit, Protocol(users=2, events=10), [100], consensus=ConsensusSettings(write_steps=1)
+    )
+    work = TABLES[table].jobs(study)
+    (first, second), *_ = run_jobs(work, tmp_path, kit.lm)[0][table].values()
+    assert first != second
+    with pytest.raises(ValueError, match="one name"):
+        run_jobs(work * 2, tmp_path, kit.lm)
