@@ -50,6 +50,10 @@ def _from_hub(repo: str, names: tuple[str, ...]) -> Path | None:
                 return Path(hf_hub_download(repo, name))
             except errors.RemoteEntryNotFoundError:
                 continue
+            except errors.LocalEntryNotFoundError:
+                # Being offline raises this, and so does a mirror that lacks the file.
+                if name == names[-1]:
+                    raise
     except errors.GatedRepoError:
         raise UserError(
             f"{repo} is gated. Accept its terms at https://huggingface.co/{repo}, "

@@ -117,6 +117,17 @@ def test_hub_failures(monkeypatch, error, message):
         read_config("nobody/nothing")
 
 
+@pytest.mark.parametrize("error", [errors.RemoteEntryNotFoundError, errors.LocalEntryNotFoundError])
+def test_a_first_download_of_a_model_without_shards(monkeypatch, folders, error):
+    def download(repo, name):
+        if not Path(folders["gpt2"], name).exists():
+            raise error.__new__(error)
+        return Path(folders["gpt2"], name)
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    assert load_model("some/model").config.family == "gpt2"
+
+
 def test_cached_files_need_no_network(monkeypatch, folders):
     def cached(repo, name):
         return str(path) if (path := Path(folders["gpt2"], name)).exists() else None
