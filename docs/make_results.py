@@ -42,9 +42,8 @@ def command(results: Results) -> str:
     settings = results["settings"]
     flags = ["--model", settings["model"], "--dtype", settings["dtype"]]
     flags += ["--seeds", *map(str, settings["seeds"]), "--users", str(settings["users"])]
-    flags += (
-        ["--memora Memora"] if "memora" in settings["tables"] else ["--only", *settings["tables"]]
-    )
+    flags += ["--memora Memora"] * ("memora" in settings["tables"])
+    flags += ["--quick"] * all(row["method"] != "naive" for row in results["rows"])
     return "python run_all.py " + " ".join(flags)
 
 
@@ -58,15 +57,18 @@ def results_page(runs: dict[str, Results]) -> str:
             table: [f"results/{model}-{name}" for name in names]
             for table, names in figures.PICTURES.items()
         }
-        run, summary = results["run"], [f"{v}: {'; '.join(c)}." for v, c in by_verdict.items() if c]
+        run, summary = (
+            results["run"],
+            [f"**{v.title()}:** {'; '.join(c)}." for v, c in by_verdict.items() if c],
+        )
         parts += [
             f"## {MODELS[model]}",
             f"    {command(results)}",
             paragraph(
-                f"Hardware: {run['hardware']} in each process. The jobs took "
+                f"Hardware of each process: {run['hardware']}. The jobs took "
                 f"{run['seconds'] / 60:.0f} minutes in all, shared between two processes."
             ),
-            "\n".join(f"- {line[0].upper()}{line[1:]}" for line in summary),
+            *(paragraph(line) for line in summary),
             report.render(results, pictures, heading="###").strip(),
         ]
     return "\n\n".join(parts) + "\n"
