@@ -36,6 +36,7 @@ OTHER_PEOPLE = 3  # who have a ledger on a goal, beside the user
 MINOR_WEIGHT = 0.08  # in the loss, of a word that only an event or two mention
 SLACK = 0.05  # the anchor's strength where a name stands, as a share of its strength elsewhere
 
+Vote = tuple[str, int]  # a word, and +1 if it is affirmed or −1 if it is denied
 Leaning = dict[str, float]  # word -> from −1 (away from it) to +1 (towards it)
 Target = tuple[list[int], Tensor]  # the same, as tokens and a tensor
 
@@ -84,17 +85,16 @@ class Ledger:
         needs = defaultdict(lambda: majority, dict.fromkeys(self.stance.items(), 1 - majority))
         won = [v for v, n in votes.items() if n >= QUORUM and n / len(self.entries) > needs[v]]
         self.stance = dict(vote for vote in won if vote in seconded)
-        self.rivals = [w for vote in self.stance.items() for w in self.rivals_of(vote, majority)]
+        self.rivals = [w for v in self.stance.items() for w in self.rivals_of(v, votes, majority)]
 
-    def rivals_of(self, vote: tuple[str, int], majority: float) -> list[str]:
+    def rivals_of(self, vote: Vote, votes: Counter[Vote], majority: float) -> list[str]:
         """What most of the events without this word say instead, and few of those with it."""
         dissent = [e for e in self.entries if vote not in e.words.items()]
         said = Counter(word for e in dissent for word, sign in e.words.items() if sign > 0)
-        in_all = Counter(word for e in self.entries for word, sign in e.words.items() if sign > 0)
         common = {
             word: n
             for word, n in said.items()
-            if word not in self.stance and n > majority * max(len(dissent), in_all[word])
+            if word not in self.stance and n > majority * max(len(dissent), votes[word, 1])
         }
         return [word for word, n in common.items() if n == max(common.values())]
 
@@ -184,6 +184,7 @@ class Consensus(Memory):
         """Enter an event in its ledger, write if it has changed anything, and say which."""
         settings, embed = self.settings, self.kit.embed
         own = [other for other in self.ledgers if other.person == ledger.person]
+        # Each ledger must hear of a denial, and any() would stop at the first that had written it.
         retracts = sum(other.retract(entry.words) for other in own) > 0
         ledger.add(entry, settings.ledger, settings.majority)
         cosines = embed(ledger.written_texts) @ embed([entry.text])[0]
