@@ -12,12 +12,15 @@ import torch
 from torch import Tensor
 
 from lora import Adapter
+from models import Transformer
+from support import matmul
 from support.packing import Pack
 from support.scoring import LanguageModel
 
 MOST_USERS = 10
 BUDGET = 2 * 2**30  # bytes that a group's adapters may take
 COPIES = 6  # of an adapter in training: initial, old, new, its gradient and Adam's two moments
+TILE_BUDGET = 1.25 * 2**30  # bytes that tiles of the weights may take: see matmul.py
 
 
 def bytes_per_user(layers: dict[str, tuple[int, int]], rank: int) -> int:
@@ -27,6 +30,12 @@ def bytes_per_user(layers: dict[str, tuple[int, int]], rank: int) -> int:
 def group_size(layers: dict[str, tuple[int, int]], rank: int) -> int:
     """Whole twin pairs. It ignores the machine, so that every run forms the same groups."""
     return max(2, min(MOST_USERS, BUDGET // bytes_per_user(layers, rank)) // 2 * 2)
+
+
+def tile_bytes(net: Transformer, device: torch.device, dtype: torch.dtype) -> int:
+    """What keeping the weights' tiles adds to memory, or 0 where they are not kept."""
+    size = 2 * sum(parameter.numel() for parameter in net.parameters()) * dtype.itemsize
+    return size if size <= TILE_BUDGET and matmul.can_tile(device, dtype) else 0
 
 
 def stack(adapters: Sequence[Adapter]) -> Adapter:
@@ -62,9 +71,11 @@ def joint_loss(lm: LanguageModel, texts: Sequence[str]) -> Callable[[Adapter], T
     cells = [user * longest + i for user, i in zip(pack.users, pack.positions, strict=True)]
     shares = [1 / len(pack.paths[user]) for user in pack.users]
     on_device = [torch.tensor(part, device=lm.device) for part in (grid, cells, shares)]
+    tiled = len(texts) > 1 and tile_bytes(lm.net, lm.device, lm.dtype) > 0
 
     def loss(stacked: Adapter) -> Tensor:
         spread = Spread(stacked.a, stacked.b, stacked.alpha, on_device[0], on_device[1])
-        return -lm.pack_log_probs(pack, spread) @ on_device[2]
+        with matmul.keeping_tiles(tiled):
+            return -lm.pack_log_probs(pack, spread) @ on_device[2]
 
     return loss

@@ -46,10 +46,14 @@ def capacity(device: torch.device) -> float:
     return total / processes
 
 
-def needed(config: Config, dtype: torch.dtype, rank: int, users: int) -> float:
-    """Bytes for the weights, for the adapters of `users` users at once, and for one pass."""
+def needed(
+    config: Config, device: torch.device, dtype: torch.dtype, rank: int, users: int
+) -> float:
+    """Bytes for the weights, for training `users` users at once, and for one pass."""
     net = skeleton(config)
     weights = sum(parameter.numel() for parameter in net.parameters()) * dtype.itemsize
+    if users > 1:
+        weights += lockstep.tile_bytes(net, device, dtype)
     users = min(users, lockstep.group_size(net.adapted, rank))
     activations = 256 * config.layers * (32 * config.width + 3 * dtype.itemsize * config.mlp_width)
     return weights + users * lockstep.bytes_per_user(net.adapted, rank) + activations + 1 * GB
@@ -59,7 +63,8 @@ def choose_dtype(
     name: str | None, config: Config, device: torch.device, rank: int, users: int = 1
 ) -> torch.dtype:
     room = capacity(device)
-    fits = {key: needed(config, dtype, rank, users) <= room for key, dtype in DTYPES.items()}
+    needs = {key: needed(config, device, dtype, rank, users) for key, dtype in DTYPES.items()}
+    fits = {key: size <= room for key, size in needs.items()}
     if name is None:
         # Native bfloat16 begins with compute capability 8. A T4 only emulates it.
         native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
@@ -68,8 +73,8 @@ def choose_dtype(
     if not fits[name]:
         advice = "--dtype bfloat16" if fits["bfloat16"] else "a smaller model or a larger device"
         raise UserError(
-            f"this model needs about {needed(config, DTYPES[name], rank, users) / GB:.1f} GB in "
-            f"{name}, and {device} has {room / GB:.1f} GB. Use {advice}."
+            f"this model needs about {needs[name] / GB:.1f} GB in {name}, "
+            f"and {device} has {room / GB:.1f} GB. Use {advice}."
         )
     return DTYPES[name]
 

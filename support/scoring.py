@@ -22,7 +22,8 @@ KEPT_PREDICTIONS = 24  # packs: enough for the steps of one consensus write
 class LanguageModel:
     def __init__(self, net: Transformer, tokenizer: Tokenizer) -> None:
         self.net, self.tokenizer, self.config = net, tokenizer, net.config
-        self.device = next(net.parameters()).device
+        table = next(net.parameters())
+        self.device, self.dtype = table.device, table.dtype
         # Tokens in a pack: enough for fast matrix products, few enough for cheap attention.
         self.row = 192 if self.device.type == "cpu" else 512
         # Told of each pass: its tokens, how many reach the head, and whether it trains.
@@ -37,7 +38,7 @@ class LanguageModel:
 
     @property
     def precision(self) -> str:
-        return str(next(self.net.parameters()).dtype).removeprefix("torch.")
+        return str(self.dtype).removeprefix("torch.")
 
     def clip(self, text: str) -> str:
         """As much of the text's beginning as fits the context after the start token."""

@@ -76,7 +76,8 @@ class Weights:
             raise self.mismatch(f"has {name} of shape {tuple(tensor.shape)}, not {tuple(shape)}")
         if not tensor.is_floating_point() or tensor.element_size() < 2:
             raise UserError(f"{self.model} has {name} in {tensor.dtype}. Use unquantised weights.")
-        return tensor
+        # In GPT-2's file the numbers lie at odd addresses, where products with them are slower.
+        return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
 
 
 def skeleton(config: Config) -> Transformer:

@@ -12,11 +12,11 @@ import torch
 from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
-from support import hub, machine
+from support import hub, lockstep, machine, matmul
 from support.config import read_config
 from support.errors import UserError
 from support.scoring import load_model
-from support.weights import fingerprint, skeleton
+from support.weights import Weights, fingerprint, skeleton
 
 MISTRAL_7B = replace(
     tiny.MISTRAL,
@@ -170,6 +170,30 @@ def test_a_model_that_cannot_fit_is_refused_with_the_figures(monkeypatch):
     monkeypatch.setattr(machine, "capacity", lambda device: 8e9)
     with pytest.raises(UserError, match=r"about 1\d\.\d GB in bfloat16, and cpu has 8\.0 GB"):
         machine.choose_dtype(None, MISTRAL_7B, torch.device("cpu"), 32)
+
+
+def test_numbers_at_odd_addresses_are_moved(tmp_path):
+    header = json.dumps({"w": {"dtype": "F32", "shape": [3], "data_offsets": [0, 12]}}).encode()
+    header, numbers = header.ljust(99), torch.tensor([1.0, 2.0, 3.0])
+    content = len(header).to_bytes(8, "little") + header + numbers.numpy().tobytes()
+    (tmp_path / "model.safetensors").write_bytes(content)
+    found = Weights(str(tmp_path)).read("w", (3,))
+    assert found.equal(numbers)
+    assert found.data_ptr() % 4 == 0
+
+
+def test_tiles_count_towards_memory_for_several_users_of_a_small_model(monkeypatch):
+    monkeypatch.setattr(matmul, "can_tile", lambda device, dtype: True)
+
+    def second_user(config):
+        one, two = (
+            machine.needed(config, torch.device("cpu"), torch.float32, 8, n) for n in (1, 2)
+        )
+        return two - one - lockstep.bytes_per_user(skeleton(config).adapted, 8)
+
+    small = replace(tiny.GPT2, vocab=100)
+    assert second_user(small) == 2 * sum(p.nbytes for p in skeleton(small).parameters())
+    assert second_user(MISTRAL_7B) == 0
 
 
 def test_each_process_takes_its_own_gpu(monkeypatch):

@@ -1,6 +1,8 @@
 """Each fast path against the plain computation that it stands for."""
 
+import gc
 import random
+import weakref
 
 import pytest
 import tiny
@@ -10,8 +12,8 @@ import torch.nn.functional as F
 from baselines import Naive
 from evaf import fixed, train
 from models import Layout
+from support import lockstep, matmul
 from support.errors import UserError
-from support.matmul import frozen_linear
 from support.vocabulary import DISTRACTORS
 
 
@@ -74,12 +76,37 @@ def test_clip_keeps_whole_characters(lm):
     assert 245 < len(lm.tokenizer.encode(clipped)) < lm.config.context
 
 
-def test_the_fast_product_agrees_with_pytorch():
-    x, weight, bias = torch.randn(9, 16, requires_grad=True), torch.randn(24, 16), torch.randn(24)
-    ours, theirs = frozen_linear(x, weight, bias), F.linear(x, weight, bias)
-    torch.testing.assert_close(ours, theirs)
-    found, expected = (torch.autograd.grad(y.sin().sum(), x) for y in (ours, theirs))
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize("tiled", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("rows", [1, 9, 200])
+def test_the_fast_product_agrees_with_pytorch(rows, dtype, tiled):
+    if tiled and not matmul.can_tile(torch.device("cpu"), dtype):
+        pytest.skip("oneDNN has no such product on this processor")
+    torch.manual_seed(100)
+    x, bias = torch.randn(rows, 70).to(dtype).requires_grad_(), torch.randn(131).to(dtype)
+    weight, pull = torch.randn(70, 131).to(dtype).T, torch.randn(rows, 131).to(dtype)
+    with matmul.keeping_tiles(tiled):
+        ours = matmul.frozen_linear(x, weight, bias)
+    theirs = F.linear(x, weight, bias)
+    found, expected = ((y, *torch.autograd.grad(y, x, pull)) for y in (ours, theirs))
+    rounding = 1e-4 if dtype == torch.float32 else 0.05
+    torch.testing.assert_close(found, expected, atol=rounding, rtol=rounding)
+
+
+def test_tiles_serve_lockstep_alone_and_go_with_their_model():
+    if not matmul.can_tile(torch.device("cpu"), torch.float32):
+        pytest.skip("this processor has no oneDNN")
+    lm = tiny.model()
+    weight = lm.net.body.h[0].mlp["c_fc"].weight
+    before = lm.score([("Omar", " wants")])
+    assert weight not in matmul._tiles
+    lockstep.joint_loss(lm, DISTRACTORS[:2])(lockstep.stack([tiny.trained(lm)] * 2))
+    tile = weakref.ref(matmul._tiles[weight][0])
+    weight.zero_()  # A product that still used the tiles would not notice.
+    assert lm.score([("Omar", " wants")]) != before
+    del lm, weight
+    gc.collect()
+    assert tile() is None
 
 
 def test_users_in_lockstep_learn_what_each_would_alone(kit):
