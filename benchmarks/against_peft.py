@@ -2,17 +2,19 @@
 
     python benchmarks/against_peft.py --model gpt2 --dtype bfloat16 --json speed.json
 
-Each side runs in a process of its own, so that loading and peak memory are its own too.
+Each side runs in a process of its own, so that loading and peak memory are its own too. They
+take turns at every measurement, so that a machine whose speed drifts treats both alike.
 """
 
 import argparse
 import json
-import resource
+import multiprocessing
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +23,12 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from audits.study import METHODS, Study
+from benchmarks.gauges import arithmetic, peak_gb, seconds
 from evaf import Kit, fixed, write
 from probes import probes_at
 from protocol import Protocol, Stream, make_streams
 from support import machine
 from support.embedder import MINILM, Embedder
-from support.matmul import frozen_linear
 from support.scoring import load_model
 from support.tables import markdown
 
@@ -35,23 +37,8 @@ SHARED_METHODS = [name for name in METHODS if name != "consensus"]  # The peer h
 # The peer's bfloat16 keeps nothing in float32, and is itself this far from the truth.
 TOLERANCE = {"float32": 0.02, "bfloat16": 1.0}
 
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def peak_gb(device: torch.device) -> float:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 1e9
-    kilobytes = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * kilobytes / 1e9
+Figures = dict[str, Any]
+UNDER_WAY: dict[str, Iterator[Figures | None]] = {}  # in a side's own process, its measurement
 
 
 class Ours:
@@ -80,28 +67,6 @@ class Ours:
         for job in self.study.compare("depth", "", [method]):
             job.work()
 
-    def efficiency(self) -> dict[str, float]:
-        """Naive-LoRA's useful FLOPs a second, beside the best rate of a bare matrix product."""
-        config, flops = self.lm.config, [0.0]
-        matrices = [p for n, p in self.lm.net.named_parameters() if "proj" in n or ".c_" in n]
-        matrices = [p for p in matrices if p.dim() == 2]
-        body, head = sum(p.numel() for p in matrices), config.vocab * config.width
-
-        def count(tokens: int, scored: int, training: bool) -> None:
-            # A frozen weight costs 2 FLOPs a token going forward and 2 going back. No more counts.
-            flops[0] += (4 if training else 2) * (tokens * body + scored * head)
-
-        self.lm.on_pass = count
-        naive = seconds(lambda: self.run_method("naive"))
-        weight = max(matrices, key=torch.Tensor.numel)
-        x = torch.randn(1024, weight.shape[1]).to(weight)
-        best = min(seconds(lambda: frozen_linear(x, weight), 5) for _ in range(10))
-        return {
-            "seconds": naive,
-            "useful": flops[0] / naive,
-            "limit": 2 * 1024 * weight.numel() / best,
-        }
-
 
 def sample(stream: Stream) -> tuple[list[str], list[tuple[str, str]]]:
     """Some events, and one checkpoint's probes after their working context."""
@@ -113,15 +78,15 @@ def sample(stream: Stream) -> tuple[list[str], list[tuple[str, str]]]:
     return events, pairs
 
 
-def measure(args: argparse.Namespace) -> dict[str, Any]:
-    """One side's times, memory and scores."""
+def measure(args: argparse.Namespace, name: str) -> Iterator[Figures | None]:
+    """One side's times, memory and scores. Until it has them all, it yields None after each."""
     device = machine.choose_device(args.device)
     protocol = Protocol(users=args.users, events=args.events, probe_every=args.probe_every)
     streams = make_streams(protocol, args.seed)
     events, pairs = sample(streams[0])
     start = time.perf_counter()
     side: Any
-    if args.side == "ours":
+    if name == "ours":
         side = Ours(args, device, protocol)
     else:
         from benchmarks.peer import Peer  # Importing its libraries is part of the peer's loading.
@@ -130,32 +95,54 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
     side.loss(events[:1])  # Weights are mapped lazily, so loading ends with a first pass.
     times = {"loading": time.perf_counter() - start}
 
-    def embed() -> None:
-        side.embed.known.clear()
-        side.embed(events)
-
     side.reset(0)
-    n = args.repeats
     side.write(events[:8])
-    result: dict[str, Any] = {"scores": side.score(pairs), "seconds": times}
-    times["surprise"] = seconds(lambda: [side.loss([event]) for event in events[:10]], n) / 10
-    times["write"] = seconds(lambda: side.write(events[:8]), n)
-    times["probing"] = seconds(lambda: side.score(pairs), n)
-    times["embedding"] = seconds(embed, n)
+    result: Figures = {"scores": side.score(pairs), "seconds": times}
+    operations = {
+        "surprise": lambda: [side.loss([event]) for event in events[:10]],
+        "write": lambda: side.write(events[:8]),
+        "probing": lambda: side.score(pairs),
+        "embedding": lambda: side.embed(events),
+    }
+    for operation, work in operations.items():
+        repeats = []
+        for _ in range(args.repeats):
+            yield None
+            side.embed.known.clear()
+            repeats.append(seconds(work))
+        times[operation] = statistics.median(repeats)
+    times["surprise"] /= 10
     result["one_user_gb"] = peak_gb(device)
+
     for method in args.methods:
+        yield None
         side.embed.known.clear()
-        if args.side == "peer":
-            times[method] = sum(seconds(lambda: side.run(method, s)) for s in streams)  # noqa: B023
+        if name == "peer":
+            times[method] = sum(seconds(partial(side.run, method, stream)) for stream in streams)
         elif method == "naive":
-            result["naive"] = side.efficiency()
+            result["naive"] = arithmetic(side.lm, partial(side.run_method, method))
             times[method] = result["naive"].pop("seconds")
         else:
-            times[method] = seconds(lambda: side.run_method(method))  # noqa: B023
-    times["total"] = sum(times[name] for name in ["loading", *args.methods])
+            times[method] = seconds(partial(side.run_method, method))
+    if args.methods:  # Loading is left out: in a full run it weighs nothing.
+        times["total"] = sum(times[method] for method in args.methods)
     if {"rag", "evaf"} <= times.keys():
         times["routed"] = times["rag"] + times["evaf"]  # what it takes when asked for alone
-    return result | {"peak_gb": peak_gb(device)}
+    yield result | {"peak_gb": peak_gb(device)}
+
+
+def advance(args: argparse.Namespace, name: str) -> Figures | None:
+    return next(UNDER_WAY.setdefault(name, measure(args, name)))
+
+
+def measure_in_turn(args: argparse.Namespace) -> tuple[Figures, Figures]:
+    fresh = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, fresh) as first, ProcessPoolExecutor(1, fresh) as second:
+        while True:
+            ours = first.submit(advance, args, "ours").result()
+            peer = second.submit(advance, args, "peer").result()
+            if ours and peer:
+                return ours, peer
 
 
 def main() -> None:
@@ -175,10 +162,9 @@ def main() -> None:
     add("--side", choices=("ours", "peer"), help="measure one side, and print JSON")
     args = parser.parse_args()
     if args.side:
-        return print(json.dumps(measure(args)))
+        return print(json.dumps(next(filter(None, measure(args, args.side)))))
 
-    commands = ([sys.executable, *sys.argv, "--side", side] for side in ("ours", "peer"))
-    ours, peer = (json.loads(subprocess.check_output(c).splitlines()[-1]) for c in commands)
+    ours, peer = measure_in_turn(args)
     gap = statistics.fmean(abs(a - b) for a, b in zip(ours["scores"], peer["scores"], strict=True))
     speedup = {name: peer["seconds"][name] / own for name, own in ours["seconds"].items()}
     grid = [["", "ours (s)", "peer (s)", "speed-up"]]
@@ -189,8 +175,11 @@ def main() -> None:
     for key, what in (("one_user_gb", "for one user"), ("peak_gb", "for the whole table")):
         print(f"Peak memory {what}: ours {ours[key]:.2f} GB, peer {peer[key]:.2f} GB")
     if naive := ours.get("naive"):
-        useful, limit = naive["useful"] / 1e9, naive["limit"] / 1e9
-        print(f"Naive-LoRA: {useful:.0f} useful GFLOPS, {useful / limit:.0%} of {limit:.0f}")
+        print(
+            f"Naive-LoRA's useful FLOPs are {naive['useful'] / naive['limit']:.0%} of a large bare "
+            f"product's {naive['limit'] / 1e9:.0f} GFLOPS. Bare products of its {naive['rows']} "
+            f"rows reach {naive['at_rows'] / naive['limit']:.0%}."
+        )
     print(f"After one write the two sides' scores differ by {gap:.2g} nats on average.")
     if args.json:
         args.json.write_text(json.dumps({"speedup": speedup, "ours": ours, "peer": peer}, indent=1))

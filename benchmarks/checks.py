@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from audits.study import Study
-from benchmarks.against_peft import seconds
+from benchmarks.gauges import seconds
 from evaf import Kit
 from protocol import Protocol, make_streams
 from support import machine
