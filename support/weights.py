@@ -76,8 +76,7 @@ class Weights:
             raise self.mismatch(f"has {name} of shape {tuple(tensor.shape)}, not {tuple(shape)}")
         if not tensor.is_floating_point() or tensor.element_size() < 2:
             raise UserError(f"{self.model} has {name} in {tensor.dtype}. Use unquantised weights.")
-        # In GPT-2's file the numbers lie at odd addresses, where products with them are slower.
-        return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor
+        return tensor
 
 
 def skeleton(config: Config) -> Transformer:
@@ -106,7 +105,9 @@ def load_transformer(
             tensor = weights.read(name, parameter.shape[::-1]).T  # GPT-2 stores (in, out).
         else:
             tensor = weights.read(name, parameter.shape)
-        state[path] = tensor.to(device, dtype if is_linear or name == table else torch.float32)
+        precision = dtype if is_linear or name == table else torch.float32
+        # In GPT-2's file the numbers lie at odd addresses, where products with them are slower.
+        state[path] = tensor.to(device, precision, copy=tensor.data_ptr() % tensor.itemsize > 0)
     net.load_state_dict(state, assign=True)
     if isinstance(net.body, GPT2) and dtype != torch.float32:
         _centre_table(net.body, weights.read(table, net.body.wte.weight.shape))

@@ -16,7 +16,7 @@ from support import hub, lockstep, machine, matmul
 from support.config import read_config
 from support.errors import UserError
 from support.scoring import load_model
-from support.weights import Weights, fingerprint, skeleton
+from support.weights import fingerprint, skeleton
 
 MISTRAL_7B = replace(
     tiny.MISTRAL,
@@ -172,14 +172,15 @@ def test_a_model_that_cannot_fit_is_refused_with_the_figures(monkeypatch):
         machine.choose_dtype(None, MISTRAL_7B, torch.device("cpu"), 32)
 
 
-def test_numbers_at_odd_addresses_are_moved(tmp_path):
-    header = json.dumps({"w": {"dtype": "F32", "shape": [3], "data_offsets": [0, 12]}}).encode()
-    header, numbers = header.ljust(99), torch.tensor([1.0, 2.0, 3.0])
-    content = len(header).to_bytes(8, "little") + header + numbers.numpy().tobytes()
-    (tmp_path / "model.safetensors").write_bytes(content)
-    found = Weights(str(tmp_path)).read("w", (3,))
-    assert found.equal(numbers)
-    assert found.data_ptr() % 4 == 0
+def test_numbers_at_odd_addresses_are_moved(folders, tmp_path):
+    path = shutil.copytree(folders["gpt2"], tmp_path / "odd") / "model.safetensors"
+    content = path.read_bytes()
+    size = int.from_bytes(content[:8], "little")
+    header, numbers = content[8 : 8 + size] + b" ", content[8 + size :]
+    path.write_bytes(len(header).to_bytes(8, "little") + header + numbers)
+    odd, clean = (load_model(str(folder)).net for folder in (path.parent, folders["gpt2"]))
+    assert all(parameter.data_ptr() % 4 == 0 for parameter in odd.parameters())
+    torch.testing.assert_close(odd.state_dict(), clean.state_dict(), atol=0, rtol=0)
 
 
 def test_tiles_count_towards_memory_for_several_users_of_a_small_model(monkeypatch):
