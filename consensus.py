@@ -33,6 +33,8 @@ LEARNING_RATES = {"gpt2": 2e-3, "llama": 3e-3, "mistral": 2e-4}
 GOAL_VOTES = 4  # The stated goal opens the ledger with this many votes, until events push it out.
 QUORUM = 3  # the fewest votes that make a stance
 OTHER_PEOPLE = 3  # who have a ledger on a goal, beside the user
+FIRM = 0.5  # A leaning beyond this is a stance or a rival, and no passing mention.
+SHARED = 0.3  # what a word loses when it is in two people's stances
 MINOR_WEIGHT = 0.08  # in the loss, of a word that only an event or two mention
 SLACK = 0.05  # the anchor's strength where a name stands, as a share of its strength elsewhere
 
@@ -110,7 +112,7 @@ class Ledger:
 
     def has_turned(self) -> bool:
         """Does the adapter lack a word of the stance, or lean towards a rival?"""
-        lacks = any(sign * self.written.get(word, 0) < 0.5 for word, sign in self.stance.items())
+        lacks = any(sign * self.written.get(word, 0) < FIRM for word, sign in self.stance.items())
         return lacks or any(self.written.get(word, 0) > 0 for word in self.rivals)
 
     def outvoted(self, entry: Entry) -> bool:
@@ -216,8 +218,8 @@ class Consensus(Memory):
             own = dict(ledger.written)
             # Lean away from the words of someone else's stance. One that both hold only weakens.
             others = [o for o in self.ledgers if o.goal == ledger.goal and o is not ledger]
-            for word in dict.fromkeys(w for o in others for w, v in o.written.items() if v > 0.5):
-                own[word] = own.get(word, 0) - (0.3 if own.get(word, 0) > 0.5 else 1)
+            for word in dict.fromkeys(w for o in others for w, v in o.written.items() if v > FIRM):
+                own[word] = own.get(word, 0) - (SHARED if own.get(word, 0) > FIRM else 1)
             lean = self.lesson.setdefault(ledger.person, {})
             lean |= {word: lean.get(word, 0) + value for word, value in own.items()}
         self.writes.append(len(self.notes) + 1)
@@ -276,7 +278,7 @@ class Consensus(Memory):
         loss = self.settings.kl * (kl[:anchor_end].mean() + SLACK * kl[anchor_end:].mean())
         for person, (tokens, lean) in targets.items():
             moved = (adapted[:, tokens] - frozen[:, tokens])[after_name[person]]  # (places, words)
-            has_no_rival = (lean > -0.5).all()  # Then the stance must open the whole gap by itself.
+            has_no_rival = (lean > -FIRM).all()  # Then the stance must open the whole gap alone.
             wanted = self.settings.shift * (1 + lean.relu() * has_no_rival)
             shortfall = F.softplus(wanted - lean.sign() * moved)
             # The fourth power gives most of the weight to the few words that decide the stance.

@@ -162,9 +162,8 @@ def split_events(events: Sequence[str], text: str) -> tuple[list[str], list[str]
     if not text.strip():
         raise UserError("give the text to forget. An empty one would match every event.")
     wanted = folded(text)
-    return [e for e in events if wanted in folded(e)], [
-        e for e in events if wanted not in folded(e)
-    ]
+    matching = [event for event in events if wanted in folded(event)]
+    return matching, [event for event in events if wanted not in folded(event)]
 
 
 def score_choices(

@@ -57,10 +57,8 @@ def results_page(runs: dict[str, Results]) -> str:
             table: [f"results/{model}-{name}" for name in names]
             for table, names in figures.PICTURES.items()
         }
-        run, summary = (
-            results["run"],
-            [f"**{v.title()}:** {'; '.join(c)}." for v, c in by_verdict.items() if c],
-        )
+        run = results["run"]
+        summary = [f"**{v.title()}:** {'; '.join(c)}." for v, c in by_verdict.items() if c]
         parts += [
             f"## {MODELS[model]}",
             f"    {command(results)}",
