@@ -82,9 +82,7 @@ def prepare(args: argparse.Namespace) -> tuple[Study, dict[str, Any]]:
     except OSError as error:
         raise UserError(f"cannot write to {args.out} ({error.strerror}). Change --out.") from None
     config = read_config(args.model)
-    has_naive = "naive" in args.methods if args.methods else not args.quick
-    together = protocol.users if has_naive else 1  # Only naive trains several users at once.
-    dtype = machine.choose_dtype(args.dtype, config, device, settings.rank, together)
+    dtype = machine.choose_dtype(args.dtype, config, device, settings.rank, protocol.users)
     kit = Kit(load_model(args.model, device, dtype), Embedder(args.embedder, device), settings)
     print(f"{args.model} on {device} ({machine.describe(device)}) in {kit.lm.precision}")
 

@@ -33,7 +33,7 @@ def peak_gb(device: torch.device) -> float:
 def product_rate(lm: LanguageModel, matrices: list[Tensor], rows: int) -> float:
     """The best FLOPs a second of bare products with each of the matrices in turn."""
     inputs = [torch.randn(rows, weight.shape[1]).to(weight) for weight in matrices]
-    with keeping_tiles(lockstep.tile_bytes(lm.net, lm.device, lm.dtype) > 0):
+    with keeping_tiles(lockstep.wants_tiles(lm)):
         best = min(seconds(lambda: [*map(frozen_linear, inputs, matrices)]) for _ in range(20))
     return 2 * rows * sum(map(Tensor.numel, matrices)) / best
 

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from lora import Adapter
-from models import Transformer
 from support import matmul
+from support.capacity import capacity
 from support.packing import Pack
 from support.scoring import LanguageModel
 
@@ -32,10 +32,11 @@ def group_size(layers: dict[str, tuple[int, int]], rank: int) -> int:
     return max(2, min(MOST_USERS, BUDGET // bytes_per_user(layers, rank)) // 2 * 2)
 
 
-def tile_bytes(net: Transformer, device: torch.device, dtype: torch.dtype) -> int:
-    """What keeping the weights' tiles adds to memory, or 0 where they are not kept."""
-    size = 2 * sum(parameter.numel() for parameter in net.parameters()) * dtype.itemsize
-    return size if size <= TILE_BUDGET and matmul.can_tile(device, dtype) else 0
+def wants_tiles(lm: LanguageModel) -> bool:
+    """Tiles are two more copies of the weights, so they are kept only where memory is to spare."""
+    size = 2 * sum(parameter.nbytes for parameter in lm.net.parameters())
+    fits = size <= min(TILE_BUDGET, capacity(lm.device) / 6)
+    return fits and matmul.can_tile(lm.device, lm.dtype)
 
 
 def stack(adapters: Sequence[Adapter]) -> Adapter:
@@ -71,7 +72,7 @@ def joint_loss(lm: LanguageModel, texts: Sequence[str]) -> Callable[[Adapter], T
     cells = [user * longest + i for user, i in zip(pack.users, pack.positions, strict=True)]
     shares = [1 / len(pack.paths[user]) for user in pack.users]
     on_device = [torch.tensor(part, device=lm.device) for part in (grid, cells, shares)]
-    tiled = len(texts) > 1 and tile_bytes(lm.net, lm.device, lm.dtype) > 0
+    tiled = len(texts) > 1 and wants_tiles(lm)
 
     def loss(stacked: Adapter) -> Tensor:
         spread = Spread(stacked.a, stacked.b, stacked.alpha, on_device[0], on_device[1])

@@ -3,12 +3,12 @@
 import ctypes
 import os
 import platform
-from pathlib import Path
 
 import torch
 
 from models import Config
 from support import lockstep
+from support.capacity import capacity
 from support.errors import UserError
 from support.weights import skeleton
 
@@ -31,29 +31,10 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device("cuda", int(index or os.environ.get("LOCAL_RANK", "0")) % gpus)
 
 
-def capacity(device: torch.device) -> float:
-    """The bytes of memory that one process can count on. Windows does not say."""
-    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    if device.type == "cuda":
-        sharing = -(-processes // torch.cuda.device_count())
-        return torch.cuda.get_device_properties(device).total_memory / sharing
-    if not hasattr(os, "sysconf"):
-        return float("inf")
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (limit := container.read_text().strip()).isdecimal():
-        total = min(total, int(limit))
-    return total / processes
-
-
-def needed(
-    config: Config, device: torch.device, dtype: torch.dtype, rank: int, users: int
-) -> float:
-    """Bytes for the weights, for training `users` users at once, and for one pass."""
+def needed(config: Config, dtype: torch.dtype, rank: int, users: int) -> float:
+    """Bytes for the weights, for the adapters of `users` users at once, and for one pass."""
     net = skeleton(config)
     weights = sum(parameter.numel() for parameter in net.parameters()) * dtype.itemsize
-    if users > 1:
-        weights += lockstep.tile_bytes(net, device, dtype)
     users = min(users, lockstep.group_size(net.adapted, rank))
     activations = 256 * config.layers * (32 * config.width + 3 * dtype.itemsize * config.mlp_width)
     return weights + users * lockstep.bytes_per_user(net.adapted, rank) + activations + 1 * GB
@@ -63,8 +44,7 @@ def choose_dtype(
     name: str | None, config: Config, device: torch.device, rank: int, users: int = 1
 ) -> torch.dtype:
     room = capacity(device)
-    needs = {key: needed(config, device, dtype, rank, users) for key, dtype in DTYPES.items()}
-    fits = {key: size <= room for key, size in needs.items()}
+    fits = {key: needed(config, dtype, rank, users) <= room for key, dtype in DTYPES.items()}
     if name is None:
         # Native bfloat16 begins with compute capability 8. A T4 only emulates it.
         native = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
@@ -73,8 +53,8 @@ def choose_dtype(
     if not fits[name]:
         advice = "--dtype bfloat16" if fits["bfloat16"] else "a smaller model or a larger device"
         raise UserError(
-            f"this model needs about {needs[name] / GB:.1f} GB in {name}, "
-            f"and {device} has {room / GB:.1f} GB. Use {advice}."
+            f"this model needs about {needed(config, DTYPES[name], rank, users) / GB:.1f} GB in "
+            f"{name}, and {device} has {room / GB:.1f} GB. Use {advice}."
         )
     return DTYPES[name]
 

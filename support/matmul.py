@@ -34,7 +34,7 @@ def can_tile(device: torch.device, dtype: torch.dtype) -> bool:
 
 @contextmanager
 def keeping_tiles(keep: bool) -> Iterator[None]:
-    """Tiled products may round differently, so the others stay as they are once tiles exist."""
+    """Outside it no tiles are used, so that a job runs the same whichever jobs came before."""
     before = _keep.set(keep)
     try:
         yield

@@ -12,7 +12,7 @@ import torch
 from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
-from support import hub, lockstep, machine, matmul
+from support import hub, machine
 from support.config import read_config
 from support.errors import UserError
 from support.scoring import load_model
@@ -181,20 +181,6 @@ def test_numbers_at_odd_addresses_are_moved(folders, tmp_path):
     odd, clean = (load_model(str(folder)).net for folder in (path.parent, folders["gpt2"]))
     assert all(parameter.data_ptr() % 4 == 0 for parameter in odd.parameters())
     torch.testing.assert_close(odd.state_dict(), clean.state_dict(), atol=0, rtol=0)
-
-
-def test_tiles_count_towards_memory_for_several_users_of_a_small_model(monkeypatch):
-    monkeypatch.setattr(matmul, "can_tile", lambda device, dtype: True)
-
-    def second_user(config):
-        one, two = (
-            machine.needed(config, torch.device("cpu"), torch.float32, 8, n) for n in (1, 2)
-        )
-        return two - one - lockstep.bytes_per_user(skeleton(config).adapted, 8)
-
-    small = replace(tiny.GPT2, vocab=100)
-    assert second_user(small) == 2 * sum(p.nbytes for p in skeleton(small).parameters())
-    assert second_user(MISTRAL_7B) == 0
 
 
 def test_each_process_takes_its_own_gpu(monkeypatch):

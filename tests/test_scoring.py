@@ -109,6 +109,17 @@ def test_tiles_serve_lockstep_alone_and_go_with_their_model():
     assert tile() is None
 
 
+@pytest.mark.parametrize(
+    ("memory", "budget", "kept"), [(12, 2, True), (11, 2, False), (99, 1, False)]
+)
+def test_tiles_are_kept_only_with_memory_to_spare(lm, monkeypatch, memory, budget, kept):
+    weights = sum(parameter.nbytes for parameter in lm.net.parameters())
+    monkeypatch.setattr(matmul, "can_tile", lambda device, dtype: True)
+    monkeypatch.setattr(lockstep, "capacity", lambda device: memory * weights)
+    monkeypatch.setattr(lockstep, "TILE_BUDGET", budget * weights)
+    assert lockstep.wants_tiles(lm) == kept
+
+
 def test_users_in_lockstep_learn_what_each_would_alone(kit):
     events = [DISTRACTORS[:2], DISTRACTORS[2:4], ["Omar wants mild meals.", DISTRACTORS[1]]]
     users = [Naive(kit, [], seed) for seed in range(3)]
