@@ -172,7 +172,7 @@ def main() -> None:
         grid.append([name, *(f"{s['seconds'][name]:.3f}" for s in (ours, peer)), f"{ratio:.2f}"])
     print(f"{args.model} in {args.dtype}, {args.users} users of {args.events} events, on", end=" ")
     print(machine.describe(machine.choose_device(args.device)), markdown(grid), sep="\n")
-    for key, what in (("one_user_gb", "for one user"), ("peak_gb", "for the whole table")):
+    for key, what in (("one_user_gb", "for one user"), ("peak_gb", "in all")):
         print(f"Peak memory {what}: ours {ours[key]:.2f} GB, peer {peer[key]:.2f} GB")
     if naive := ours.get("naive"):
         print(
