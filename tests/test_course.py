@@ -102,7 +102,7 @@ def test_the_students_copy_fails_every_test_and_holds_no_solution(tmp_path):
         assert not [line for line in removed if len(line.strip()) > 30 and line.strip() in text]
     command = [sys.executable, "-m", "pytest", "--tb=no"]
     summary = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "FAILED" in summary and not re.search(r"\d+ (passed|error)", summary)
+    assert re.fullmatch(r"\d+ failed in .*", summary.splitlines()[-1].strip("= "))
 
 
 def test_the_assignments_name_their_functions_and_their_tests():

@@ -84,13 +84,13 @@ def test_the_fast_product_agrees_with_pytorch(rows, dtype, tiled):
         pytest.skip("oneDNN has no such product on this processor")
     torch.manual_seed(100)
     x, bias = torch.randn(rows, 70).to(dtype).requires_grad_(), torch.randn(131).to(dtype)
-    weight, pull = torch.randn(70, 131).to(dtype).T, torch.randn(rows, 131).to(dtype)
+    weight = (torch.randn(70, 131) / 70**0.5).to(dtype).T  # Outputs near 1, as in a real layer.
+    pull = torch.randn(rows, 131).to(dtype)
     with matmul.keeping_tiles(tiled):
         ours = matmul.frozen_linear(x, weight, bias)
     theirs = F.linear(x, weight, bias)
     found, expected = ((y, *torch.autograd.grad(y, x, pull)) for y in (ours, theirs))
-    rounding = 1e-4 if dtype == torch.float32 else 0.05
-    torch.testing.assert_close(found, expected, atol=rounding, rtol=rounding)
+    torch.testing.assert_close(found, expected)
 
 
 def test_tiles_serve_lockstep_alone_and_go_with_their_model():
