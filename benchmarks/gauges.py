@@ -46,12 +46,16 @@ def arithmetic(lm: LanguageModel, work: Callable[[], object]) -> dict[str, float
     matrices: list[Tensor] = [m.weight for m in lm.net.body.modules() if isinstance(m, Linear)]
     body, head = sum(map(Tensor.numel, matrices)), lm.config.vocab * lm.config.width
     # A frozen weight costs 2 FLOPs a token going forward and 2 going back. No more counts.
-    flops = sum((2 + 2 * back) * (tokens * body + scored * head) for tokens, scored, back in passes)
-    rows = round(statistics.fmean(tokens for tokens, _, back in passes if back))
+    flops = sum(
+        (4 if training else 2) * (tokens * body + scored * head)
+        for tokens, scored, training in passes
+    )
+    rows = round(statistics.fmean(tokens for tokens, _, training in passes if training))
+    largest = [max(matrices, key=Tensor.numel)] * 4  # Several in a row are long enough to time.
     return {
         "seconds": took,
         "useful": flops / took,
         "rows": rows,
         "at_rows": product_rate(lm, matrices, rows),
-        "limit": product_rate(lm, [max(matrices, key=Tensor.numel)] * 4, 1024),
+        "limit": product_rate(lm, largest, 1024),
     }

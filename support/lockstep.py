@@ -21,6 +21,7 @@ MOST_USERS = 10
 BUDGET = 2 * 2**30  # bytes that a group's adapters may take
 COPIES = 6  # of an adapter in training: initial, old, new, its gradient and Adam's two moments
 TILE_BUDGET = 1.25 * 2**30  # bytes that tiles of the weights may take: see matmul.py
+TILE_SHARE = 1 / 6  # and the share of the process's memory
 
 
 def bytes_per_user(layers: dict[str, tuple[int, int]], rank: int) -> int:
@@ -35,7 +36,7 @@ def group_size(layers: dict[str, tuple[int, int]], rank: int) -> int:
 def wants_tiles(lm: LanguageModel) -> bool:
     """Tiles are two more copies of the weights, so they are kept only where memory is to spare."""
     size = 2 * sum(parameter.nbytes for parameter in lm.net.parameters())
-    fits = size <= min(TILE_BUDGET, capacity(lm.device) / 6)
+    fits = size <= min(TILE_BUDGET, TILE_SHARE * capacity(lm.device))
     return fits and matmul.can_tile(lm.device, lm.dtype)
 
 
@@ -72,7 +73,7 @@ def joint_loss(lm: LanguageModel, texts: Sequence[str]) -> Callable[[Adapter], T
     cells = [user * longest + i for user, i in zip(pack.users, pack.positions, strict=True)]
     shares = [1 / len(pack.paths[user]) for user in pack.users]
     on_device = [torch.tensor(part, device=lm.device) for part in (grid, cells, shares)]
-    tiled = len(texts) > 1 and wants_tiles(lm)
+    tiled = len(texts) > 1 and wants_tiles(lm)  # One user alone is spared the memory.
 
     def loss(stacked: Adapter) -> Tensor:
         spread = Spread(stacked.a, stacked.b, stacked.alpha, on_device[0], on_device[1])

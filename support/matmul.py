@@ -55,15 +55,18 @@ def frozen_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tens
     return F.linear(x, weight, bias)
 
 
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
 class OneDNNLinear(torch.autograd.Function):
     """The operator has no derivative of its own."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, back: Tensor, bias: Tensor | None) -> Tensor:
         ctx.back = back  # Wᵀ
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        return _onednn(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        to_x = torch.ops.mkldnn._linear_pointwise(gradient, ctx.back, None, "none", [], "")
-        return to_x, None, None, None
+        return _onednn(gradient, ctx.back), None, None, None
