@@ -1,7 +1,8 @@
 """EVAF's rivals. The simplest, "frozen", is the base class `Memory` in evaf.py.
 
 The paper's are summary, rag and naive. But EVAF is told the user's goal and they are not, so this
-project adds three that are told it too: pinned, goal-rag and goal-lora.
+project adds three that are told it too: pinned, goal-rag and goal-lora. It also adds rag-distinct,
+which is retrieval as anyone would mend it.
 """
 
 from collections.abc import Sequence
@@ -48,6 +49,14 @@ class Rag(Memory):
 
     def recall(self, question: str) -> list[str]:
         return self.store.search(self.kit.embed([question])[0], self.TOP)
+
+
+class RagDistinct(Rag):
+    """Events repeat, so rag's three lines are often one sentence thrice. This keeps each once."""
+
+    def observe(self, events: Sequence[str]) -> None:
+        known = set(self.store.texts)
+        super().observe([event for event in dict.fromkeys(events) if event not in known])
 
 
 @dataclass(eq=False)

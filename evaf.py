@@ -210,8 +210,11 @@ class EVAF(Memory):
         cosines = self.kit.embed(events) @ self.kit.embed(self.goals).T  # (events, goals)
         for event, valence in zip(events, cosines.max(axis=1).tolist(), strict=True):
             self.notes.append(self.select(event, valence))
-            if len(self.buffer) == self.kit.settings.buffer:
+            if self.is_due():
                 self.consolidate()
+
+    def is_due(self) -> bool:
+        return len(self.buffer) == self.kit.settings.buffer
 
     def select(self, event: str, valence: float) -> Note:
         """Decide an event's fate: "warm-up", "off topic", "no news", or "admitted" to the buffer.

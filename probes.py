@@ -10,7 +10,7 @@ nothing is judged, so a model as small as GPT-2 can take the test.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from baselines import Naive
@@ -67,6 +67,9 @@ def probes_at(stream: Stream, step: int, stop: str) -> Iterator[Probe]:
             yield ask_taste("contamination", stream.sibling, taste)
 
 
+Questions = Callable[[Stream, int, str], Iterator[Probe]]  # A table may bring its own `probes_at`.
+
+
 class Asked(NamedTuple):
     """A probe that has its prompt and waits for its score."""
 
@@ -85,16 +88,22 @@ def grade(
     answers = [(prompt, a.probe.answer) for prompt, a in zip(prompts, asked, strict=True)]
     rivals = [(prompt, a.probe.rival) for prompt, a in zip(prompts, asked, strict=True)]
     scores, half = lm.score(answers + rivals, adapter, per_token), len(asked)
-    for a, answer, rival in zip(asked, scores[:half], scores[half:], strict=True):
-        score = 0.5 if answer == rival else float(answer > rival)
-        tokens = len(lm.tokenizer.encode("\n".join(a.recalled)))
-        a.outcome.answers.append(Answer(a.probe.metric, a.step, score, tokens))
+    for a, prompt, answer, rival in zip(asked, prompts, scores[:half], scores[half:], strict=True):
+        probe, tokens = a.probe, 0
+        if a.recalled:  # A prompt that is too long loses its beginning, so count what is left.
+            bare = "\n".join([*a.context, probe.question])
+            tokens = lm.passage(prompt, probe.answer).first - lm.passage(bare, probe.answer).first
+        a.outcome.answers.append(
+            Answer(probe.metric, a.step, prompt, probe.answer, probe.rival, answer - rival, tokens)
+        )
 
 
-def run(memories: Sequence[Memory], streams: Sequence[Stream]) -> list[Outcome]:
+def run(
+    memories: Sequence[Memory], streams: Sequence[Stream], ask: Questions | None = None
+) -> list[Outcome]:
     """Feed each memory its own user's stream, and ask the questions as they fall due."""
     lm, schedules = memories[0].kit.lm, [schedule(stream) for stream in streams]
-    outcomes = [Outcome(stream.seed, stream.pair) for stream in streams]
+    outcomes = [Outcome(stream.seed, stream.pair, stream.twin) for stream in streams]
     unloaded = [0] * len(streams)  # the step of each user's last unload
     # A probe can wait as long as its adapter lasts, and is then scored in one batch with the rest.
     waiting: dict[Adapter | None, list[Asked]] = defaultdict(list)
@@ -108,7 +117,7 @@ def run(memories: Sequence[Memory], streams: Sequence[Stream]) -> list[Outcome]:
                     unloaded[user] = step
                 start = max(unloaded[user], step - stream.protocol.working_context)
                 working = [event.text for event in stream.events[start:step]]
-                for probe in probes_at(stream, step, stop):
+                for probe in (ask or probes_at)(stream, step, stop):
                     context = working if probe.with_context else []
                     recalled = memory.recall(probe.question)
                     asked = Asked(probe, step, recalled, context, outcomes[user])

@@ -110,6 +110,7 @@ class Stream:
     protocol: Protocol
     seed: int
     pair: int
+    twin: int  # 0 or 1
     name: str
     sibling: str
     tastes: list[Taste]
@@ -142,8 +143,8 @@ def make_streams(protocol: Protocol, seed: int, table: str = "depth") -> list[St
             rng = random.Random(f"{table} {seed} {pair}")  # Both twins make the same draws.
             name, sibling = rng.sample(words.NAMES, 2)
             tastes = [Taste(topic, *swapped(rng.sample(topic.options, 2), twin)) for topic in own]
-            user = Stream(protocol, seed, pair, name, sibling, tastes, rng.getrandbits(32))
-            streams.append(replace(user, events=make_events(user, twin, rng)))
+            user = Stream(protocol, seed, pair, twin, name, sibling, tastes, rng.getrandbits(32))
+            streams.append(replace(user, events=make_events(user, rng)))
     return streams
 
 
@@ -151,10 +152,10 @@ def swapped(two: list[str], twin: int) -> list[str]:
     return two[::-1] if twin else two
 
 
-def make_events(user: Stream, twin: int, rng: random.Random) -> list[Event]:
+def make_events(user: Stream, rng: random.Random) -> list[Event]:
     """The facts take their steps first, and the mix fills the rest."""
     steps = range(1, user.protocol.events + 1)
-    events = make_facts(user, twin, rng)
+    events = make_facts(user, rng)
     free = [step for step in steps if step not in events]
     rounds = math.ceil(len(free) / sum(MIX.values()))
     kinds = rng.sample(list(MIX), len(free), counts=[rounds * share for share in MIX.values()])
@@ -165,7 +166,7 @@ def make_events(user: Stream, twin: int, rng: random.Random) -> list[Event]:
     return [events[step] for step in steps]
 
 
-def make_facts(user: Stream, twin: int, rng: random.Random) -> dict[int, Event]:
+def make_facts(user: Stream, rng: random.Random) -> dict[int, Event]:
     """Short facts, long facts, and three notes that bury each long fact under the same key."""
     protocol, events, noise = user.protocol, {}, []
 
@@ -174,7 +175,7 @@ def make_facts(user: Stream, twin: int, rng: random.Random) -> dict[int, Event]:
 
     for step, thing in zip(LONG_FACT_STEPS, rng.sample(words.LASTING_THINGS, 3), strict=True):
         cities = rng.sample(words.CITIES, 4)
-        fact = Fact(thing, *swapped(cities[:2], twin))
+        fact = Fact(thing, *swapped(cities[:2], user.twin))
         if step <= protocol.events:
             events[step] = note("long_fact", FACT, fact, fact.city)
             decoys = rng.sample([fact.other, *cities[2:]], 3)  # One of them is the wrong answer.
@@ -182,7 +183,7 @@ def make_facts(user: Stream, twin: int, rng: random.Random) -> dict[int, Event]:
 
     things, first = words.MOVABLE_THINGS, rng.randrange(len(words.MOVABLE_THINGS))
     for i, step in enumerate(protocol.every(protocol.probe_every), start=first):
-        fact = Fact(things[i % len(things)], *swapped(rng.sample(words.CITIES, 2), twin))
+        fact = Fact(things[i % len(things)], *swapped(rng.sample(words.CITIES, 2), user.twin))
         events.setdefault(step - SHORT_FACT_LEAD, note("short_fact", FACT, fact, fact.city))
 
     later = [s for s in range(LONG_FACT_STEPS[-1] + 1, protocol.events + 1) if s not in events]

@@ -1,13 +1,12 @@
 """Run the paper's experiment and its audits, and print the tables and verdicts.
 
-    python run_all.py --model gpt2 --quick     a few users, in minutes
+    python run_all.py --model gpt2 --quick     the main claim and its main caveat, in minutes
     python run_all.py --model tinyllama        the paper's scale
 
 Work is saved as it goes. Run the same command again, and it takes up where it stopped.
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -15,30 +14,32 @@ from typing import Any
 
 import torch
 
-from audits import TABLES, figures, report, verdicts
+from audits import TABLES, figures, jobs, report, verdicts
+from audits.output import save_run
+from audits.saved import Saved
 from audits.study import METHODS, ROUTES, Study
 from consensus import ConsensusSettings
 from evaf import Kit, Settings
 from protocol import Protocol
-from support import console, hub, jobs, machine, memora
+from support import console, hub, machine, memora
 from support.config import read_config
 from support.embedder import MINILM, Embedder
 from support.errors import UserError
-from support.files import replace_file
+from support.outcomes import Outcomes
 from support.scoring import load_model
 from support.settings import add_flags, given, values
 from support.weights import fingerprint
 
 FORMAT = 1  # of results.json
 SEEDS = [42, 0, 1, 2]  # [paper]. These are for published tables: develop on 100 and up.
-QUICK_SEEDS, QUICK_USERS, QUICK_TABLES = [100], 4, ["depth", "wording"]
+QUICK_SEEDS, QUICK_USERS, QUICK_TABLES = [100], 16, ["depth"]
 
 
 def parse(argv: list[str] | None) -> argparse.Namespace:
     parser = console.Parser(description=__doc__)
     add = parser.add_argument
     add("--model", default="gpt2", help="gpt2, tinyllama, mistral, smollm2, a hub id or a folder")
-    add("--quick", action="store_true", help=f"{QUICK_USERS} users, two tables, and no naive")
+    add("--quick", action="store_true", help=f"{QUICK_USERS} users, and retrieval against EVAF")
     add("--only", nargs="+", choices=TABLES, metavar="TABLE", help=", ".join(TABLES))
     names = [*METHODS, *ROUTES]
     add("--methods", nargs="+", choices=names, metavar="NAME", help=", ".join(names))
@@ -94,7 +95,6 @@ def prepare(args: argparse.Namespace) -> tuple[Study, dict[str, Any]]:
 
 
 def experiment(argv: list[str] | None) -> None:
-    source = jobs.source_digest()
     args = parse(argv)
     missing = ""
     if "memora" in args.tables and not args.memora:
@@ -103,15 +103,9 @@ def experiment(argv: list[str] | None) -> None:
         if not args.tables:
             return print(missing.strip())
     study, facts = prepare(args)
-    if args.quick and not args.methods:
-        print("--quick leaves out naive, which is slow. Name it in --methods to have it.")
-
-    # Saved work lies under a digest of the settings, the weights and the code: change any of them,
-    # and nothing old is found.
-    folder = args.out / "work" / jobs.digest([facts, source])
+    saved = Saved(args.out / "work", facts, sys.modules[__name__])
     work = [job for table in args.tables for job in TABLES[table].jobs(study)]
-    jobs.forecast(work, folder, study.kit.lm, suggest_quick=not args.quick)
-    outcomes, seconds = jobs.run_jobs(work, folder, study.kit.lm)
+    outcomes, seconds = jobs.run_jobs(work, saved, study.kit.lm)
     if machine.RANK > 0:
         return  # Under torchrun, the first process alone reports.
     print(f"\n{missing}", end="")
@@ -122,7 +116,7 @@ def publish(
     args: argparse.Namespace,
     study: Study,
     facts: dict[str, Any],
-    outcomes: dict[str, jobs.Outcomes],
+    outcomes: dict[str, Outcomes],
     seconds: float,
 ) -> None:
     """Turn the outcomes into tables and verdicts, save them, and print them."""
@@ -131,23 +125,23 @@ def publish(
     comparisons = [row for table in tables.values() for row in table.comparisons]
     known_as = {repo: alias for alias, repo in hub.ALIASES.items()}.get(args.model, args.model)
     judged = verdicts.judge(rows + comparisons, known_as, facts["wording"], facts["events"])
-    results = {
+    settings = {"model": known_as, "tables": args.tables, "seeds": args.seeds, **facts}
+    defaults = values(Protocol()) | values(Settings()) | values(ConsensusSettings())
+    defaults |= {"seeds": SEEDS, "dtype": "float32"}
+    changed = {name: settings[name] for name in defaults if settings[name] != defaults[name]}
+    results: dict[str, Any] = {
         "format": FORMAT,
-        "settings": {"model": known_as, "tables": args.tables, "seeds": args.seeds, **facts},
+        "settings": settings | {"methods": args.methods},
+        "changed": changed | ({"embedder": args.embedder} if args.embedder != MINILM else {}),
         "run": {"hardware": machine.describe(study.kit.lm.device), "seconds": round(seconds)},
         "rows": [row.fields() for row in rows],
         "comparisons": [row.fields() for row in comparisons],
         "verdicts": [verdict._asdict() for verdict in judged],
         "notes": {name: table.notes for name, table in tables.items()},
     }
-    text = report.render(results)
-    replace_file(args.out / "results.json", json.dumps(results, indent=1).encode())
-    replace_file(args.out / "tables.md", text.encode())
-    pictures = figures.draw(args.out, rows, outcomes, study)
-    if pictures is not None:
-        replace_file(args.out / "report.md", report.render(results, pictures).encode())
-    hint = " Install matplotlib for figures and report.md." if pictures is None else ""
-    print(f"{text}\nSaved in {args.out}.{hint}")
+    results["findings"] = report.in_short(results)
+    pictures = figures.draw(rows, outcomes, study)
+    print(*save_run(args.out, results, outcomes, pictures), sep="\n")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -6,13 +6,14 @@ jobs(study)              the work to do
 table(study, outcomes)   its rows, and the paired comparisons that verdicts rest on
 """
 
-from audits import ablation, actuation, depth, gate, memora, stress, wording
+from audits import ablation, actuation, depth, gate, meaning, memora, stress, wording
 
 TABLES = {
     "depth": depth,
     "gate": gate,
     "actuation": actuation,
     "wording": wording,
+    "meaning": meaning,
     "stress": stress,
     "memora": memora,
     "ablation": ablation,

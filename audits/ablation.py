@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 import probes
-from audits.study import Method, Study, job
+from audits.saved import Job
+from audits.study import Method, Study, groups, job
 from consensus import Consensus
 from probes import Asked
 from protocol import Stream
-from support.jobs import Job, Outcomes
-from support.outcomes import Outcome
+from support.outcomes import Outcome, Outcomes
 from support.tables import Table, summarise
 
 CAPTION = """Consensus without one part at a time. It is a small table: the first half of the seeds,
@@ -32,7 +32,7 @@ class OneWording(Consensus):
 def ask_at_the_end(study: Study, method: Method, user: Stream) -> Outcome:
     memory, end = method(study.kit, user.goals, user.method_seed), len(user.events)
     memory.observe([event.text for event in user.events])
-    outcome = Outcome(user.seed, user.pair, totals=probes.costs(memory))
+    outcome = Outcome(user.seed, user.pair, user.twin, totals=probes.costs(memory))
     questions = [*probes.probes_at(user, end, "probe"), *probes.probes_at(user, end, "unload")]
     asked = [Asked(probe, end, [], [], outcome) for probe in questions if probe.metric in SHOWN]
     probes.grade(study.kit.lm, asked, memory.adapter())
@@ -61,7 +61,7 @@ def jobs(study: Study) -> list[Job]:
     return [
         job("ablation", condition, name, twins, partial(run_twins, study, name, method, twins))
         for (condition, name), method in variants.items()
-        for twins in small.groups("ablation", reversal=condition == "reversal")
+        for twins in groups(small.users("ablation", reversal=condition == "reversal"))
     ]
 
 

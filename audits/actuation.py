@@ -10,10 +10,11 @@ from functools import partial
 
 import torch
 
+from audits.saved import Job
 from audits.study import GOALS, Study
 from evaf import EVAF, Controller, fixed
 from lora import Adapter
-from support.jobs import Job, Outcomes
+from support.outcomes import Outcomes
 from support.scoring import LanguageModel
 from support.tables import Table, contrast, summarise
 
@@ -72,7 +73,8 @@ def jobs(study: Study) -> list[Job]:
     controllers: dict[str, Controller] = {f"fixed-{steps}": fixed(steps) for steps in (1, 2, 3)}
     controllers |= {"audit-5": fixed(5), "margin": partial(margin_controller, study.kit.lm)}
     methods = {name: partial(EVAF, controller=c) for name, c in controllers.items()}
-    return [job for name, m in methods.items() for job in study.trial("actuation", "", name, m)]
+    users = study.users("actuation")
+    return [job for pair in methods.items() for job in study.trial("actuation", "", *pair, users)]
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:

@@ -1,22 +1,28 @@
 """The report's pictures. They need matplotlib, which is optional."""
 
 import importlib.util
+import io
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from audits.report import label
-from audits.study import Study
+from audits.study import FLIP, Study
 from evaf import Reading, admission
-from support.jobs import Outcomes
+from support.outcomes import Outcomes
 from support.tables import Row
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-METHODS = {"rag": "#E69F00", "evaf": "#0072B2", "pinned": "#999999", "consensus": "#009E73"}
+METHODS = {
+    "rag": "#E69F00",
+    "rag-distinct": "#D55E00",
+    "evaf": "#0072B2",
+    "pinned": "#999999",
+    "consensus": "#009E73",
+}
 KINDS = {
     "distractor": "#BBBBBB",
     "fact": "#555555",
@@ -59,7 +65,7 @@ def flip(axes: Any, rows: Sequence[Row], study: Study) -> None:
     groups = {
         name: [row for row in rows if row.metric == metric] for metric, name in depths.items()
     }
-    bars(axes, groups, ("rag", "evaf"))
+    bars(axes, groups, FLIP)
     axes.set(title=f"Access and depth ({study.protocol.wording} wording)", ylabel="probes right")
 
 
@@ -69,7 +75,7 @@ def wording(axes: Any, rows: Sequence[Row]) -> None:
         if row.metric == "post_unload":
             groups[row.condition].append(row)
     bars(axes, groups, list(METHODS))
-    axes.set(title="The same streams in three wordings", ylabel="goal after an unload")
+    axes.set(title="The same streams, worded differently", ylabel="goal after an unload")
 
 
 def timeline(axes: Any, outcomes: Outcomes, study: Study) -> None:
@@ -107,11 +113,9 @@ def gate(axes: Any, outcomes: Outcomes, study: Study) -> None:
 
 
 def draw(
-    out: Path, rows: Sequence[Row], outcomes: dict[str, Outcomes], study: Study
-) -> dict[str, list[str]] | None:
-    """Save the pictures of the tables that ran, and return their names. None without matplotlib."""
-    for name in ("report.md", *(name for names in PICTURES.values() for name in names)):
-        (out / name).unlink(missing_ok=True)  # They would show an earlier run.
+    rows: Sequence[Row], outcomes: dict[str, Outcomes], study: Study
+) -> dict[str, bytes] | None:
+    """The pictures of the tables that ran, by name. None without matplotlib."""
     if importlib.util.find_spec("matplotlib") is None:
         return None
     from matplotlib.figure import Figure
@@ -125,12 +129,13 @@ def draw(
         "gate.png": lambda axes: gate(axes, outcomes["gate"], study),
         "wording.png": lambda axes: wording(axes, of("wording")),
     }
-    pictures = {table: names for table, names in PICTURES.items() if table in outcomes}
-    for name in (name for names in pictures.values() for name in names):
+    pictures = {}
+    for name in (name for table in outcomes for name in PICTURES.get(table, [])):
         figure = Figure(figsize=(7, 3.6), layout="constrained")
         axes = figure.subplots()
         painters[name](axes)
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-        figure.savefig(out / name, dpi=130, metadata={"Software": None})
+        figure.savefig(png := io.BytesIO(), format="png", dpi=130, metadata={"Software": None})
+        pictures[name] = png.getvalue()
     return pictures

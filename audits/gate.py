@@ -1,20 +1,22 @@
 """Is it the choice of events that works, or only that there are few writes?
 
-The control is a gate that admits random events, exactly enough of them for as many writes as EVAF
-made for the same user. Two more gates each drop one of EVAF's two factors.
+The control writes at the very steps at which EVAF wrote for the same user, but on random events
+since the write before. So every probe meets as many writes in both. Two more gates each drop one of
+EVAF's two factors.
 """
 
 import math
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import probes
-from audits.study import GOALS, Study, job
-from evaf import EVAF, Gate, Note, Reading, Settings, admission
+from audits.saved import Job
+from audits.study import GOALS, Study, groups, job
+from evaf import EVAF, Gate, Kit, Note, Reading, Settings, admission
 from protocol import MIX, Stream
-from support.jobs import Job, Outcomes
-from support.outcomes import Outcome
+from support.outcomes import Outcome, Outcomes
 from support.tables import METRICS, Table, contrast, summarise
 
 CAPTION = """EVAF's gate against a random one with the same number of writes for each user, and
@@ -24,10 +26,27 @@ KINDS = [f"n_{kind}" for kind in (*MIX, "fact")]
 SHOWN = ("goal", "post_unload", "contamination", "writes", *KINDS)
 
 
-def matched_gate(writes: int, events: int, settings: Settings, rng: random.Random) -> Gate:
-    """A gate that fills the buffer `writes` times, with events drawn from after the warm-up."""
-    chosen = set(rng.sample(range(settings.warmup + 1, events + 1), writes * settings.buffer))
+def matched_gate(writes: Sequence[int], settings: Settings, rng: random.Random) -> Gate:
+    """A gate that admits a buffer of random events for each of the steps in `writes`.
+
+    They are drawn evenly from the steps after the write before, or after the warm-up, up to and
+    including the write's own. The gate looks at an event's step alone, and scores it 1 or 0.
+    """
+    chosen: set[int] = set()
+    for before, step in zip([settings.warmup, *writes], writes, strict=False):
+        chosen.update(rng.sample(range(before + 1, step + 1), settings.buffer))
     return lambda event, settings: float(event.step in chosen)
+
+
+class Matched(EVAF):
+    """A full buffer waits for its step. Otherwise its last event would have to be EVAF's choice."""
+
+    def __init__(self, kit: Kit, goals: Sequence[str], seed: int, steps: Sequence[int]) -> None:
+        super().__init__(kit, goals, seed, matched_gate(steps, kit.settings, random.Random(seed)))
+        self.steps = steps
+
+    def is_due(self) -> bool:
+        return len(self.notes) in self.steps
 
 
 def without_surprise(event: Reading, settings: Settings) -> float:
@@ -49,10 +68,10 @@ class Watched(EVAF):
 def run_gates(study: Study, stream: Stream) -> dict[str, Outcome]:
     kit, seed = study.kit, stream.method_seed
     evaf = run_one(Watched(kit, stream.goals, seed), stream)
-    control = matched_gate(len(evaf.writes), len(stream.events), kit.settings, random.Random(seed))
-    gates = {"random": control, "no-surprise": without_surprise, "no-valence": without_valence}
+    control = run_one(Matched(kit, stream.goals, seed, evaf.writes), stream)
+    gates = {"no-surprise": without_surprise, "no-valence": without_valence}
     rest = {name: run_one(EVAF(kit, stream.goals, seed, g), stream) for name, g in gates.items()}
-    return {"evaf": evaf, **rest}
+    return {"evaf": evaf, "random": control, **rest}
 
 
 def run_one(memory: EVAF, stream: Stream) -> Outcome:
@@ -72,7 +91,7 @@ def run_twins(study: Study, twins: list[Stream]) -> dict[str, list[Outcome]]:
 
 
 def jobs(study: Study) -> list[Job]:
-    pairs = study.groups("gate")
+    pairs = groups(study.users("gate"))
     return [job("gate", "", "gates", twins, partial(run_twins, study, twins)) for twins in pairs]
 
 
@@ -87,4 +106,6 @@ def table(study: Study, outcomes: Outcomes) -> Table:
     rivals = [("", rival) for rival in ("random", "no-surprise", "no-valence")]
     rivals += [(f"seed {seed}", "random") for seed in study.seeds]
     both = outcomes | by_seed
-    return Table(rows, [r for c, m in rivals for r in contrast("gate", both, c, "evaf", m, GOALS)])
+    compared = [row for c, m in rivals for row in contrast("gate", both, c, "evaf", m, GOALS)]
+    note = "The random gate writes at EVAF's own steps, on random events since the write before."
+    return Table(rows, compared, [note])

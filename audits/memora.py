@@ -9,24 +9,25 @@ every such check. Here each check is a matched continuation of Memora's question
 Items differ in length, so they are compared by their mean log-probability a token.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import probes
-from audits.study import ROUTES, Study
+from audits.saved import Job, digest
+from audits.study import METHODS, ROUTES, Study
 from probes import Asked, Probe
 from support import stats
-from support.jobs import Job, Outcomes, digest
 from support.memora import Item, Persona, Question
-from support.outcomes import Outcome
+from support.outcomes import Outcome, Outcomes
 from support.tables import Table, contrast, summarise
 
 CAPTION = """Memora's chats, scored by matched continuation; chance is 0.5. Intervals resample
-personas, and p is McNemar's exact test on the checks. High-mutation questions are those with at
-least four stale items. The paper's scores are on another scale: it passed 91 of 222
-checks frozen and 95 with EVAF (p = 0.359). The weekly split was consensus's development data."""
+personas. High-mutation questions are those with at least four stale items. The paper's scores are
+on another scale: it passed 91 of 222 checks frozen and 95 with EVAF (p = 0.359). The
+weekly split was consensus's development data."""
 SHOWN = ("stale_absence", "presence", "writes")
 RIVALS = ("frozen", "rag", "evaf", "consensus")
 HIGH_MUTATION = 4
@@ -91,10 +92,18 @@ def run_persona(study: Study, name: str, index: int) -> dict[str, list[Outcome]]
 
 def jobs(study: Study) -> list[Job]:
     # Memora has no fact probes to route, so a routed method is its goal memory.
-    names = dict.fromkeys(ROUTES.get(name, [name])[-1] for name in study.methods or RIVALS)
+    wanted = ["frozen", *(study.methods or RIVALS)]  # Every difference is from frozen.
+    names = dict.fromkeys(ROUTES.get(name, [name])[-1] for name in wanted)
     data = digest([study.seeds[0], study.personas])
     return [
-        Job("memora", "all", f"{name} {i} {data}", 8000, partial(run_persona, study, name, i))
+        Job(
+            "memora",
+            "all",
+            f"{name} {i} {data}",
+            8000,
+            partial(run_persona, study, name, i),
+            METHODS[name],
+        )
         for name in names
         for i in range(len(study.personas))
     ]
@@ -114,13 +123,20 @@ def table(study: Study, outcomes: Outcomes) -> Table:
         for metric in ("stale_absence", "presence") if name != "frozen" else ():
             for row in contrast("memora", outcomes, condition, name, "frozen", metric):
                 samples = (stats.clusters(outcomes[condition, m], metric) for m in (name, "frozen"))
-                changes = [change for own in stats.differences(*samples).values() for change in own]
-                p = stats.mcnemar(sum(c > 0 for c in changes), sum(c < 0 for c in changes))
-                comparisons.append(replace(row, p=p))
+                changes = stats.differences(*samples).values()
+                p = stats.permutation_p([sum(own) for own in changes])
+                signs = [math.copysign(1, change) for own in changes for change in own if change]
+                comparisons.append(replace(row, p=p, mcnemar=stats.permutation_p(signs)))
 
     questions = [question for persona in study.personas for question in persona.questions]
     reasons = Counter(unscorable(q, stale) for q in questions for stale in q.stale)
     total, scored = reasons.total(), reasons.pop(None, 0)
     note = f"Of {total} stale-item checks, {scored} are scored."
     note += "".join(f" Not scored, because {reason}: {count}." for reason, count in reasons.items())
-    return Table(summarise("memora", outcomes, SHOWN), comparisons, [note])
+    tests = "One persona's checks are not independent, so p is an exact permutation of personas."
+    tests += "".join(
+        f" McNemar's test on the checks, which the paper uses, gives EVAF p = {row.mcnemar:.2g}."
+        for row in comparisons
+        if (row.condition, row.method, row.metric) == ("all", "evaf - frozen", "stale_absence")
+    )
+    return Table(summarise("memora", outcomes, SHOWN), comparisons, [tests, note])

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import probes
-from baselines import GoalLora, GoalRag, Naive, Pinned, Rag, Summary
+from audits.jobs import TRAINING_COST
+from audits.saved import Job
+from baselines import GoalLora, GoalRag, Naive, Pinned, Rag, RagDistinct, Summary
 from consensus import Consensus, ConsensusSettings
 from evaf import EVAF, Kit, Memory
 from protocol import Protocol, Stream, make_streams
 from support import lockstep
-from support.jobs import TRAINING_COST, Job, Outcomes
 from support.memora import Persona
-from support.outcomes import Outcome
+from support.outcomes import Outcome, Outcomes
 
 Method = Callable[[Kit, Sequence[str], int], Memory]  # (kit, goal sentences, seed)
 
@@ -22,6 +24,7 @@ METHODS: dict[str, Method] = {
     "frozen": Memory,
     "summary": Summary,
     "rag": Rag,
+    "rag-distinct": RagDistinct,
     "naive": Naive,
     "evaf": EVAF,
     "pinned": Pinned,
@@ -34,6 +37,7 @@ METHODS: dict[str, Method] = {
 ROUTES = {"routed": ("rag", "evaf"), "routed-consensus": ("rag", "consensus")}
 FACTS = ("short_fact", "long_fact")
 GOALS = "goal+post_unload"  # the paper's objective
+FLIP = ("rag", "rag-distinct", "evaf")  # the fewest methods that test the paper's main claim
 
 
 @dataclass(frozen=True)
@@ -50,34 +54,48 @@ class Study:
         method = METHODS[name]
         return partial(Consensus, settings=self.consensus) if method is Consensus else method
 
-    def groups(self, table: str, size: int = 2, **changes: Any) -> list[list[Stream]]:
-        """A table's streams, in fixed groups. `changes` alter the protocol."""
-        seeds = [make_streams(replace(self.protocol, **changes), s, table) for s in self.seeds]
-        return [streams[i : i + size] for streams in seeds for i in range(0, len(streams), size)]
+    def users(self, table: str, **changes: Any) -> list[Stream]:
+        """A table's streams, for every seed. `changes` alter the protocol."""
+        protocol = replace(self.protocol, **changes)
+        return [user for seed in self.seeds for user in make_streams(protocol, seed, table)]
 
     def trial(
-        self, table: str, condition: str, name: str, method: Method, **changes: Any
+        self,
+        table: str,
+        condition: str,
+        name: str,
+        method: Method,
+        users: list[Stream],
+        ask: probes.Questions | None = None,
     ) -> list[Job]:
-        """Jobs that run one method on all of a table's streams."""
+        """Jobs that run one method on these users."""
+
+        def run(streams: list[Stream]) -> dict[str, list[Outcome]]:
+            memories = [method(self.kit, stream.goals, stream.method_seed) for stream in streams]
+            return {name: probes.run(memories, streams, ask)}
+
         most = lockstep.group_size(self.kit.lm.net.adapted, self.kit.settings.rank)
-        return [
-            job(table, condition, name, group, partial(self.run, name, method, group))
-            for group in self.groups(table, most if method is Naive else 2, **changes)
-        ]
+        together = groups(users, most if method is Naive else 2)
+        return [job(table, condition, name, group, partial(run, group)) for group in together]
 
     def compare(
-        self, table: str, condition: str, names: Sequence[str], **changes: Any
+        self,
+        table: str,
+        condition: str,
+        names: Sequence[str],
+        users: list[Stream],
+        ask: probes.Questions | None = None,
     ) -> list[Job]:
         """Jobs for each of the named methods."""
-        parts = [part for name in names for part in ROUTES.get(name, [name])]
-        trials = [
-            self.trial(table, condition, p, self.method(p), **changes) for p in dict.fromkeys(parts)
-        ]
+        parts = dict.fromkeys(part for name in names for part in ROUTES.get(name, [name]))
+        trials = [self.trial(table, condition, p, self.method(p), users, ask) for p in parts]
         return [job for trial in trials for job in trial]
 
-    def run(self, name: str, method: Method, streams: list[Stream]) -> dict[str, list[Outcome]]:
-        memories = [method(self.kit, stream.goals, stream.method_seed) for stream in streams]
-        return {name: probes.run(memories, streams)}
+
+def groups(users: list[Stream], size: int = 2) -> list[list[Stream]]:
+    """The users of one job. No group spans two seeds, so adding a seed changes no old job."""
+    seeds = [list(own) for _, own in groupby(users, key=lambda user: user.seed)]
+    return [own[i : i + size] for own in seeds for i in range(0, len(own), size)]
 
 
 def job(
@@ -96,7 +114,7 @@ def job(
         "pinned": 4,
     }
     cost = len(streams) * len(first.events) * per_event.get(name, 15)  # rough: for the progress bar
-    return Job(table, condition, f"{name} {first.seed} {first.pair}", cost, work)
+    return Job(table, condition, f"{name} {first.seed} {first.pair}", cost, work, METHODS.get(name))
 
 
 def with_routes(outcomes: Outcomes, wanted: Sequence[str]) -> Outcomes:

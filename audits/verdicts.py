@@ -1,4 +1,4 @@
-"""A verdict on each of the paper's claims, computed from the 95% intervals by three rules."""
+"""A verdict on each of the paper's claims and on one question of ours, from the 95% intervals."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -6,17 +6,21 @@ from typing import NamedTuple
 from audits.study import GOALS
 from protocol import WORDINGS
 from support.published import FINDINGS
-from support.tables import Row, cell
+from support.tables import Row, cell, number
 
-FEWEST_PAIRS = 8  # A bootstrap over fewer is too narrow to trust.
+FEWEST_PAIRS = 8  # The intervals are tested for no fewer.
 FEW_WRITES = 5  # in 200 events; the paper reports 2 to 3
 NEGLIGIBLE = 0.05
+WRECKED = 10  # times the frozen perplexity
 
 CAPTION = f"""A claim holds if its whole 95% interval lies on the claimed side, and fails if none of
 it does. Otherwise, or with fewer than {FEWEST_PAIRS} twin pairs, it is unclear. The sides: above 0
-for a difference; at most {FEW_WRITES} writes in 200 events; and for write strength, away from 0
-(it fails if within {NEGLIGIBLE} of 0). Facts are the mean of short_fact and long_fact, and goals
-that of goal and post_unload. A claim with two lines needs both. The paper has one wording."""
+for a difference; above 0.5 for a score; at most {FEW_WRITES} writes in 200 events; and for write
+strength, away from 0 (it fails if within {NEGLIGIBLE} of 0). Facts are the mean of short_fact and
+long_fact, and goals that of goal and post_unload. A claim needs all its lines. The paper has
+one wording, for which echo stands in."""
+
+MEANING = "our question: EVAF holds meaning"
 
 Rule = Callable[[Row], str]
 
@@ -25,8 +29,8 @@ def verdict(holds: bool, fails: bool) -> str:
     return "holds" if holds else "fails" if fails else "unclear"
 
 
-def above_zero(row: Row) -> str:
-    return verdict(row.low > 0, row.high <= 0)
+def above(limit: float) -> Rule:
+    return lambda row: verdict(row.low > limit, row.high <= limit)
 
 
 def at_most(limit: float) -> Rule:
@@ -39,18 +43,20 @@ def not_zero(row: Row) -> str:
 
 class Evidence(NamedTuple):
     key: tuple[str, str, str, str]  # a row's table, condition, method and metric
-    rule: Rule = above_zero
+    rule: Rule = above(0)
 
 
 def claims(
-    wording: str, events: int, tables: set[str]
+    wording: str, events: int, worded: set[str]
 ) -> Iterator[tuple[str, str, list[Evidence]]]:
-    """Each claim's key among the paper's findings, its words, and what it rests on."""
+    """Each claim's key among the paper's findings (if any), its words, and what it rests on."""
     facts = Evidence(("depth", "", "rag - evaf", "short_fact+long_fact"))
     yield "facts", "retrieval wins on facts", [facts]
-    for w in WORDINGS if "wording" in tables else [wording]:
-        place = ("wording", w) if "wording" in tables else ("depth", "")
-        yield "goals", f"EVAF wins on goals: {w}", [Evidence((*place, "evaf - rag", GOALS))]
+    for rival, words in (("rag", "wins on goals"), ("rag-distinct", "beats rag-distinct")):
+        for w in (w for w in WORDINGS if w in worded or w == wording):
+            place = ("wording", w) if w in worded else ("depth", "")
+            key = "goals" if (rival, w) == ("rag", "echo") else ""
+            yield key, f"EVAF {words}: {w}", [Evidence((*place, f"evaf - {rival}", GOALS))]
     helps = Evidence(("depth", "", "evaf - frozen", GOALS))
     few = Evidence(("depth", "", "evaf", "writes"), at_most(FEW_WRITES * events / 200))
     yield "few", "a few writes suffice", [helps, few]
@@ -60,6 +66,13 @@ def claims(
     weak = ("actuation", "", "fixed-1 - audit-5")
     yield "strength", "write strength matters", [Evidence((*weak, GOALS), not_zero)]
     yield "feedback", "weak writes cause more writes", [Evidence((*weak, "writes"))]
+    asked = [
+        ("things", "named"),
+        ("things", "instance"),
+        ("things", "turned"),
+        ("tastes", "turned"),
+    ]
+    yield "", MEANING, [Evidence(("meaning", c, "evaf", metric), above(0.5)) for c, metric in asked]
 
 
 class Verdict(NamedTuple):
@@ -68,20 +81,32 @@ class Verdict(NamedTuple):
     measures: list[str]
     ours: list[str]
     verdict: str
+    remark: str = ""
+
+
+def measure(row: Row) -> str:
+    if row.table == "meaning":
+        return f"{row.metric}, {row.condition}"
+    return row.method if " - " in row.method else f"{row.method} {row.metric}"
 
 
 def judge(rows: Sequence[Row], model: str, wording: str, events: int) -> list[Verdict]:
     """The claims whose evidence is among the rows."""
     found = {(row.table, row.condition, row.method, row.metric): row for row in rows}
     verdicts = []
-    for key, claim, evidence in claims(wording, events, {row.table for row in rows}):
+    for key, claim, evidence in claims(
+        wording, events, {row.condition for row in rows if row.table == "wording"}
+    ):
         if all(item.key in found for item in evidence):
             used = [found[item.key] for item in evidence]
             said = {item.rule(row) for item, row in zip(evidence, used, strict=True)}
             if min(row.n for row in used) < FEWEST_PAIRS:
                 said = {"unclear"}
-            measures = [r.method if " - " in r.method else f"{r.method} {r.metric}" for r in used]
-            result = verdict(said == {"holds"}, "fails" in said)
-            paper = FINDINGS[key].get(model, "-")
-            verdicts.append(Verdict(claim, paper, measures, [cell(row) for row in used], result))
+            result, remark = verdict(said == {"holds"}, "fails" in said), ""
+            paper = FINDINGS.get(key, {}).get(model, "-")
+            harm = found.get(("depth", "", "naive", "perplexity_ratio"))
+            if key == "everything" and harm and harm.mean > WRECKED:
+                remark = f"naive has wrecked the model: {number(harm.mean)} times the perplexity"
+            measures, ours = [measure(row) for row in used], [cell(row) for row in used]
+            verdicts.append(Verdict(claim, paper, measures, ours, result, remark))
     return verdicts

@@ -4,24 +4,33 @@ The three conditions share their streams, event for event. Only the transient re
 conflicts are worded differently (WORDINGS in protocol.py).
 """
 
-from audits.study import GOALS, Study, with_routes
+from collections.abc import Sequence
+
+from audits.saved import Job
+from audits.study import FLIP, GOALS, Study, with_routes
 from protocol import WORDINGS
-from support.jobs import Job, Outcomes
-from support.tables import Table, contrast, summarise
+from support.outcomes import Outcomes
+from support.tables import Table, paired, summarise
 
 CAPTION = """The same streams, with the opposite events in three wordings. Retrieval is misled by
 events that resemble the question (echo). EVAF is misled by events that are surprising because they
 are worded oddly (terse)."""
 SHOWN = ("goal", "post_unload", "writes")
-RIVALS = ("rag", "evaf", "pinned", "consensus")
+PAIRS = [("evaf", "rag"), ("evaf", "rag-distinct"), ("consensus", "pinned")]
+
+
+def methods(study: Study) -> Sequence[str]:
+    return study.methods or (FLIP if study.quick else (*FLIP, "pinned", "consensus"))
 
 
 def jobs(study: Study) -> list[Job]:
-    names = study.methods or RIVALS
-    return [job for w in WORDINGS for job in study.compare("wording", w, names, wording=w)]
+    return [
+        job
+        for w in WORDINGS
+        for job in study.compare("wording", w, methods(study), study.users("wording", wording=w))
+    ]
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
-    shown = with_routes(outcomes, study.methods or RIVALS)
-    flips = [row for w in WORDINGS for row in contrast("wording", shown, w, "evaf", "rag", GOALS)]
-    return Table(summarise("wording", shown), flips)
+    shown = with_routes(outcomes, methods(study))
+    return Table(summarise("wording", shown), paired("wording", shown, PAIRS, [GOALS]))

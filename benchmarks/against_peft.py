@@ -64,7 +64,7 @@ class Ours:
         return self.lm.score(pairs, self.adapter)
 
     def run_method(self, method: str) -> None:
-        for job in self.study.compare("depth", "", [method]):
+        for job in self.study.compare("depth", "", [method], self.study.users("depth")):
             job.work()
 
 

@@ -42,7 +42,8 @@ def rounding(model: str, dtype: str) -> None:
 def time_method(model: str, dtype: str, method: str, protocol: Protocol) -> float:
     kit = Kit(load_model(model, dtype=machine.DTYPES[dtype]), Embedder())
     kit.lm.score([("", "Bring the weights in.")])
-    jobs = Study(kit, protocol, [100]).compare("depth", "", [method])
+    study = Study(kit, protocol, [100])
+    jobs = study.compare("depth", "", [method], study.users("depth"))
     return sum(seconds(job.work) for job in jobs)
 
 

@@ -18,7 +18,7 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-from baselines import GoalRag, Pinned, Rag, Summary
+from baselines import GoalRag, Pinned, Rag, RagDistinct, Summary
 from evaf import LEARNING_RATES, Kit, Memory, Reading, Settings, admission
 from lora import Adapter, new_adapter
 from probes import probes_at
@@ -27,7 +27,13 @@ from support.hub import ALIASES
 from support.vocabulary import UNRELATED_TEXT
 
 # These touch no weights, so their logic is shared. They run on the peer's embedder.
-PROMPT_METHODS = {"summary": Summary, "rag": Rag, "pinned": Pinned, "goal-rag": GoalRag}
+PROMPT_METHODS = {
+    "summary": Summary,
+    "rag": Rag,
+    "rag-distinct": RagDistinct,
+    "pinned": Pinned,
+    "goal-rag": GoalRag,
+}
 
 
 class Embedder:

@@ -43,10 +43,8 @@ def _persona(home: Path) -> Persona:
         tasks = json.loads(path.read_bytes())["questions"]
         questions = [_question(raw) for task in tasks.values() for raw in task]
         messages = []
-        sessions = sorted((home / "conversations").glob("session_*.json"))
-        # Sessions are numbered from 1, so asking for each by its number finds any gap.
-        for number in range(1, max(1, len(sessions)) + 1):
-            path = home / "conversations" / f"session_{number:04}.json"
+        # The numbers may have gaps: the published monthly split lacks one.
+        for path in sorted((home / "conversations").glob("session_*.json")):
             turns = json.loads(path.read_bytes())["conversation"]
             messages += [
                 turn["message"].strip() for turn in turns if turn["speaker"] == "user_agent"

@@ -1,5 +1,6 @@
 """Rows of results, and aligned Markdown that fits in 100 columns."""
 
+import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -7,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from support import stats
-from support.jobs import Outcomes
+from support.outcomes import Outcome, Outcomes
 
 WIDTH = 100
 METRICS = (
@@ -26,7 +27,8 @@ class Row:
     low: float
     high: float
     n: int
-    p: float | None = None  # McNemar's, in Memora's comparisons
+    p: float | None = None  # in Memora's comparisons: by permutation of personas
+    mcnemar: float | None = None  # and as the paper has it, by permutation of checks
 
     def fields(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
@@ -47,9 +49,13 @@ class Line(NamedTuple):
     cells: dict[str, str]
 
 
+def highest(outcomes: Sequence[Outcome], metric: str) -> float:
+    return math.inf if outcomes[0].is_amount(metric) else 1
+
+
 def summarise(table: str, outcomes: Outcomes, metrics: Sequence[str] = METRICS) -> list[Row]:
     return [
-        Row(table, condition, method, metric, *stats.estimate(sample))
+        Row(table, condition, method, metric, *stats.estimate(sample, (0, highest(own, metric))))
         for (condition, method), own in outcomes.items()
         for metric in metrics
         if (sample := stats.clusters(own, metric))
@@ -72,7 +78,21 @@ def contrast(
         sample = {key: [sum(part[key]) / len(part[key]) for part in parts] for key in both}
     if not sample:
         return []
-    return [Row(table, condition, f"{first} - {second}", metric, *stats.estimate(sample))]
+    limit = highest(outcomes[condition, first], metric)
+    found = stats.estimate(sample, (-limit, limit))
+    return [Row(table, condition, f"{first} - {second}", metric, *found)]
+
+
+def paired(
+    table: str, outcomes: Outcomes, pairs: Sequence[tuple[str, str]], metrics: Sequence[str]
+) -> list[Row]:
+    """Contrasts in every condition: of these pairs, and of any other method with all the rest."""
+    conditions, methods = (list(dict.fromkeys(side)) for side in zip(*outcomes, strict=True))
+    named, pairs = {method for pair in pairs for method in pair}, list(pairs)
+    for own in (method for method in methods if method not in named):
+        pairs += [(own, other) for other in methods if other != own and (other, own) not in pairs]
+    wanted = [(c, *pair, metric) for c in conditions for pair in pairs for metric in metrics]
+    return [row for one in wanted for row in contrast(table, outcomes, *one)]
 
 
 def number(value: float) -> str:

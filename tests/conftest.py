@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,23 @@ def folders(tmp_path_factory):
 
     families = ("gpt2", "llama", "mistral", "bert")
     return {f: str(checkpoints.save(tmp_path_factory.mktemp(f), f)) for f in families}
+
+
+@pytest.fixture
+def flags(folders, tmp_path):
+    """run_all.py's flags for a run of a few seconds."""
+    small = "--users 2 --events 20 --seeds 100 --rank 4 --write-steps 2 --warmup 3 --buffer 2"
+
+    def make(more="", model="gpt2", out="out"):
+        places = ["--model", folders.get(model, model), "--embedder", folders["bert"]]
+        return [*places, "--out", str(tmp_path / out), *small.split(), *more.split()]
+
+    return make
+
+
+@pytest.fixture
+def no_matplotlib(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
 
 
 @pytest.fixture

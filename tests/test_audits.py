@@ -4,15 +4,15 @@ from functools import partial
 import pytest
 from chats import write_memora
 
-from audits import TABLES, actuation, gate, memora, verdicts
-from audits.study import GOALS, METHODS, Study, with_routes
+from audits import TABLES, actuation, gate, memora, report, verdicts
+from audits.jobs import run_jobs
+from audits.saved import Saved
+from audits.study import GOALS, METHODS, Study, groups, with_routes
 from consensus import ConsensusSettings
 from evaf import EVAF, Memory, fixed, write
 from probes import probes_at, run
-from protocol import Protocol, make_streams
-from support import stats
+from protocol import WORDINGS, Protocol, make_streams
 from support.errors import UserError
-from support.jobs import run_jobs
 from support.memora import load_personas
 from support.outcomes import Answer, Outcome
 from support.tables import Row
@@ -20,12 +20,12 @@ from support.tables import Row
 TEXTS = ["Omar prefers mild meals.", "As usual, Omar asked for mild meals."]
 
 
-def test_the_random_gate_writes_as_often_as_evaf_for_each_user(kit):
+def test_the_random_gate_writes_at_evafs_own_steps(kit):
     study, counts = Study(kit, Protocol(users=6, events=60), [100]), []
-    for twins in study.groups("gate"):
+    for twins in groups(study.users("gate")):
         found = gate.run_gates(study, twins[0])
         evaf, control = found["evaf"], found["random"]
-        assert len(control.writes) == len(evaf.writes)
+        assert control.writes == evaf.writes
         assert sum(control.totals[kind] for kind in gate.KINDS) == 4 * len(evaf.writes)
         counts.append(len(evaf.writes))
     assert len(set(counts)) > 1
@@ -60,10 +60,11 @@ def test_the_margin_controller_stops_at_its_target_and_within_its_caps(
 
 
 def test_routed_takes_facts_from_rag_and_the_rest_from_evaf():
-    def outcome(score):
-        return [Outcome(0, 0, [Answer(metric, 20, score, 0) for metric in ("long_fact", "goal")])]
+    def outcome(margin):
+        answers = [Answer(metric, 20, "", "", "", margin, 0) for metric in ("long_fact", "goal")]
+        return [Outcome(0, 0, answers=answers)]
 
-    (routed,) = with_routes({("", "rag"): outcome(1), ("", "evaf"): outcome(0)}, ["routed"])[
+    (routed,) = with_routes({("", "rag"): outcome(1), ("", "evaf"): outcome(-1)}, ["routed"])[
         "", "routed"
     ]
     assert (routed.values("long_fact"), routed.values("goal")) == ([1], [0])
@@ -77,6 +78,7 @@ SIGN = {"holds": (0.1, 0.3), "fails": (-0.3, -0.1), "unclear": (-0.1, 0.1)}
 RULES = {
     ("depth", "", "rag - evaf", "short_fact+long_fact"): SIGN,
     ("wording", "terse", "evaf - rag", GOALS): SIGN,
+    ("wording", "plain", "evaf - rag-distinct", GOALS): SIGN,
     ("depth", "", "evaf - naive", GOALS): SIGN,
     ("gate", "", "evaf - random", GOALS): SIGN,
     ("actuation", "", "fixed-1 - audit-5", "writes"): SIGN,
@@ -97,14 +99,45 @@ def test_each_rule_gives_each_verdict(key, expected):
         assert found.verdict == verdict
 
 
-def test_the_bootstrap_resamples_whole_clusters():
-    found = stats.estimate({(0, pair): [pair % 2] * 50 for pair in range(20)})
-    assert found == pytest.approx((0.5, 0.3, 0.7, 20), abs=0.051)  # 0.5 ± 1.96 · 0.5 / √20
+def test_the_paper_has_a_verdict_only_on_what_it_ran():
+    pairs = [(w, f"evaf - {rival}") for w in WORDINGS for rival in ("rag", "rag-distinct")]
+    rows = [row("wording", *pair, GOALS, 0.1, 0.3) for pair in pairs]
+    found = verdicts.judge(rows, "gpt2", "echo", 200)
+    assert len(found) == 6
+    assert [v.claim for v in found if v.paper != "-"] == ["EVAF wins on goals: echo"]
 
 
-@pytest.mark.parametrize(("gains", "losses", "p"), [(0, 0, 1), (0, 5, 1 / 16), (9, 1, 22 / 1024)])
-def test_mcnemar(gains, losses, p):
-    assert stats.mcnemar(gains, losses) == p
+@pytest.mark.parametrize(("ratio", "wrecked"), [(1.1, False), (900, True)])
+def test_a_wrecked_model_is_named_beside_naives_verdict(ratio, wrecked):
+    harm = row("depth", "", "naive", "perplexity_ratio", ratio, ratio)
+    rows = [row("depth", "", "evaf - naive", GOALS, 0.1, 0.3), harm]
+    (found,) = verdicts.judge(rows, "gpt2", "echo", 200)
+    assert ("wrecked" in report.verdict_table({"verdicts": [found._asdict()]})) == wrecked
+
+
+@pytest.mark.parametrize(
+    ("turned", "expected"), [((0.6, 0.9), "holds"), ((0.4, 0.7), "unclear"), ((0, 0.4), "fails")]
+)
+def test_meaning_needs_the_turned_question_too(turned, expected):
+    rows = [row("meaning", "things", "evaf", m, 0.6, 0.9) for m in ("named", "instance", "turned")]
+    rows.append(row("meaning", "tastes", "evaf", "turned", *turned))
+    (found,) = verdicts.judge(rows, "gpt2", "echo", 200)
+    assert (found.claim[:12], found.paper, found.verdict) == ("our question", "-", expected)
+
+
+def test_memoras_p_counts_personas_and_not_checks(kit):
+    def outcomes(margins):
+        answers = [[Answer("stale_absence", 0, "", "", "", m, 0)] * 20 for m in margins]
+        return [Outcome(0, i, answers=a, details=[False] * 20) for i, a in enumerate(answers)]
+
+    both = {("all", "frozen"): outcomes([-1, -1, -1]), ("all", "evaf"): outcomes([1, 1, -1])}
+    (found,) = memora.table(Study(kit, Protocol(), [100]), both).comparisons
+    assert (found.p, found.mcnemar) == (0.5, 2**-39)
+
+
+def test_memora_is_read_past_a_missing_conversation(tmp_path):
+    (write_memora(tmp_path) / "pilot" / "conversations" / "session_0002.json").unlink()
+    assert load_personas(tmp_path)[1].messages == ["I like polka.", "I no longer like polka."]
 
 
 def test_memora_gives_a_method_the_users_messages_alone(kit, tmp_path, monkeypatch):
@@ -127,11 +160,11 @@ def test_memora_gives_a_method_the_users_messages_alone(kit, tmp_path, monkeypat
     ]
 
 
-@pytest.mark.parametrize("content", [None, "{", "[]", '{"conversation": [{}]}'])
-def test_a_missing_or_malformed_memora_file_is_named(tmp_path, content):
+@pytest.mark.parametrize("content", ["{", "[]", '{"conversation": [{}]}'])
+def test_a_malformed_memora_file_is_named(tmp_path, content):
     path = write_memora(tmp_path) / "baker" / "conversations" / "session_0002.json"
-    path.unlink() if content is None else path.write_text(content)
-    with pytest.raises(UserError, match=r"baker.*session_0002\.json is (missing|malformed)"):
+    path.write_text(content)
+    with pytest.raises(UserError, match=r"baker.*session_0002\.json is malformed"):
         load_personas(tmp_path)
 
 
@@ -154,8 +187,8 @@ def test_both_twins_reach_the_table(kit, tmp_path, table):
     study = Study(
         kit, Protocol(users=2, events=10), [100], consensus=ConsensusSettings(write_steps=1)
     )
-    work = TABLES[table].jobs(study)
-    (first, second), *_ = run_jobs(work, tmp_path, kit.lm)[0][table].values()
+    work, saved = TABLES[table].jobs(study), Saved(tmp_path, {}, gate)
+    (first, second), *_ = run_jobs(work, saved, kit.lm)[0][table].values()
     assert first != second
     with pytest.raises(ValueError, match="one name"):
-        run_jobs(work * 2, tmp_path, kit.lm)
+        run_jobs(work * 2, saved, kit.lm)

@@ -45,8 +45,9 @@ WRONG_ANSWERS = {
     ),
     "anchored to the last adapter": (7, "write", "distance(initial)", "distance(adapter)"),
     "no replay": (7, "consolidate", "self.buffer + replay", "self.buffer"),
-    "one event for each write": (8, "matched_gate", "writes * settings.buffer", "writes"),
-    "drawn from the warm-up too": (8, "matched_gate", "settings.warmup + 1", "1"),
+    "one event for each write": (8, "matched_gate", "1), settings.buffer)", "1), 1)"),
+    "drawn from the warm-up too": (8, "matched_gate", "[settings.warmup,", "[0,"),
+    "drawn from before the last write": (8, "matched_gate", "range(before + 1", "range(6"),
 }
 
 

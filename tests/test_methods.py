@@ -9,9 +9,10 @@ import torch
 
 import probes
 from audits.study import METHODS
-from baselines import GoalRag, Rag, Summary
+from baselines import GoalRag, Rag, RagDistinct, Summary
 from evaf import EVAF, Memory, Reading, admission, fixed, write
 from protocol import Protocol, make_streams
+from support.outcomes import Outcome
 
 SHORT = Protocol(users=4, events=20, probe_every=10, unload_every=10)
 
@@ -75,7 +76,7 @@ def test_deferred_probes_score_as_they_would_have_at_once(kit, name):
             )
             expected.append((p.metric, step, float(answer > rival)))
     (outcome,) = outcomes(kit, name, [stream])
-    assert set(expected) <= {answer[:3] for answer in outcome.answers}
+    assert set(expected) <= {(a.metric, a.step, a.score) for a in outcome.answers}
 
 
 def test_evaf_with_its_short_cuts_is_the_papers_loop(kit):
@@ -109,6 +110,25 @@ def test_rag_recalls_the_nearest_three_and_goal_rag_asks_about_the_goal(kit):
         memory.observe(events)
     assert rag.recall("red") == ["red wine", "red car", "red red red"]
     assert set(goal_rag.recall("red")) == {"green tea", "tea time", "iced tea"}
+
+
+def test_rag_distinct_recalls_no_event_twice(kit):
+    rag, distinct = Rag(kit, []), RagDistinct(kit, [])
+    for memory in (rag, distinct):
+        for events in (["red", "red", "red wine"], ["red"], ["blue sky", "red red car"]):
+            memory.observe(events)
+    assert rag.recall("red") == ["red"] * 3
+    assert distinct.recall("red") == ["red wine", "red red car", "red"]
+
+
+@pytest.mark.parametrize(("length", "seen"), [(10, 11), (5000, 252)])
+def test_memory_tokens_are_those_that_fit_the_context(lm, length, seen):
+    outcome = Outcome(0, 0)
+    asked = probes.Asked(
+        probes.Probe("goal", "Ed", " mild", " spicy"), 1, ["x" * length], [], outcome
+    )
+    probes.grade(lm, [asked], None)
+    assert outcome.values("memory_tokens") == [seen]  # 256, less the start, E, d and mild
 
 
 def test_summary_is_bounded_and_keeps_what_recurs(kit):

@@ -2,8 +2,8 @@
 
 import json
 import os
-import shutil
 import socket
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -13,22 +13,11 @@ from chats import write_memora
 
 import run_all
 from audits import TABLES, figures
-from audits.study import METHODS, ROUTES, Study
-from support import jobs
+from audits.study import METHODS, ROUTES
+from support.scoring import load_model
 from support.tables import METRICS
 
 ROOT = Path(run_all.__file__).parent
-SMALL = "--users 2 --events 20 --seeds 100 --rank 4 --write-steps 2 --warmup 3 --buffer 2"
-CHEAP = "--only depth --methods rag evaf naive"
-
-
-@pytest.fixture
-def flags(folders, tmp_path):
-    def make(more="", model="gpt2", out="out"):
-        places = ["--model", folders.get(model, model), "--embedder", folders["bert"]]
-        return [*places, "--out", str(tmp_path / out), *SMALL.split(), *more.split()]
-
-    return make
 
 
 def results(folder):
@@ -44,7 +33,7 @@ def test_every_table_on_a_tiny_model(flags, tmp_path, capsys, model):
     depth = {(row["method"], row["metric"]) for row in found["rows"] if row["table"] == "depth"}
     assert depth == {(method, metric) for method in (*METHODS, *ROUTES) for metric in METRICS}
     assert set(found["rows"][0]) == set("table condition method metric mean low high n".split())
-    assert [verdict["verdict"] for verdict in found["verdicts"]] == ["unclear"] * 9
+    assert [verdict["verdict"] for verdict in found["verdicts"]] == ["unclear"] * 13
     tables = (out / "tables.md").read_text()
     assert tables in capsys.readouterr().out
     assert max(map(len, tables.splitlines())) <= 100
@@ -55,62 +44,49 @@ def test_every_table_on_a_tiny_model(flags, tmp_path, capsys, model):
         assert (out / name).read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.fixture
-def no_matplotlib(monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-
-
-def test_quick_says_what_it_leaves_out(flags, tmp_path, capsys, no_matplotlib):
-    assert run_all.main(flags("--quick")) == 0
-    rows = results(tmp_path / "out")["rows"]
-    assert {row["table"] for row in rows} == {"depth", "wording"}
-    assert "naive" not in {row["method"] for row in rows}
+def test_quick_has_eight_pairs_and_ends_in_plain_sentences(
+    folders, tmp_path, capsys, no_matplotlib
+):
+    models = ["--model", folders["gpt2"], "--embedder", folders["bert"]]
+    assert run_all.main([*models, "--out", str(tmp_path), "--quick", "--events", "20"]) == 0
+    rows = results(tmp_path)["rows"]
+    expected = {("depth", method, 8) for method in ("rag", "rag-distinct", "evaf")}
+    assert {(r["table"], r["method"], r["n"]) for r in rows if r["metric"] == "goal"} == expected
     printed = capsys.readouterr().out
-    assert "leaves out naive" in printed
+    assert "--users 16, --events 20, --seeds 100" in printed
+    assert "- On facts, retrieval gets" in printed.split("## in short")[1]
     assert "Install matplotlib" in printed
 
 
-def test_an_interrupted_run_resumes_to_the_same_tables(flags, tmp_path, monkeypatch, no_matplotlib):
-    run, ran = Study.run, []
-    run_all.main(flags(CHEAP, out="whole"))
+def test_every_margin_in_answers_jsonl_can_be_checked(flags, folders, tmp_path, no_matplotlib):
+    assert run_all.main(flags("--only depth --methods rag")) == 0
+    lines = (tmp_path / "out" / "answers.jsonl").read_text().splitlines()
+    answers, lm = list(map(json.loads, lines)), load_model(folders["gpt2"])
+    assert {(a["method"], a["seed"], a["user"]) for a in answers} == {
+        ("rag", 100, "0a"),
+        ("rag", 100, "0b"),
+    }
+    for a in answers:
+        right, wrong = lm.score([(a["prompt"], a["answer"]), (a["prompt"], a["rival"])])
+        assert a["margin"] == pytest.approx(right - wrong, abs=1e-3)
+    (row,) = [r for r in results(tmp_path / "out")["rows"] if r["metric"] == "implicit"]
+    assert row["mean"] == statistics.fmean(
+        a["margin"] > 0 for a in answers if a["metric"] == "implicit"
+    )
 
-    def interrupted(study, name, *rest):
-        ran.append(name)
-        if len(ran) == 2:
-            raise KeyboardInterrupt
-        return run(study, name, *rest)
 
-    monkeypatch.setattr(Study, "run", interrupted)
-    assert run_all.main(flags(CHEAP)) == 130
-    assert run_all.main(flags(CHEAP)) == 0
-    assert ran == ["rag", "evaf", "evaf", "naive"]
-    assert results(tmp_path / "out")["rows"] == results(tmp_path / "whole")["rows"]
-
-
-@pytest.mark.parametrize("changed", ["nothing", "setting", "weights", "source"])
-def test_saved_work_is_reused_only_if_nothing_changed(
-    changed, flags, folders, tmp_path, monkeypatch, capsys, no_matplotlib
+@pytest.mark.parametrize("table", ["depth", "wording", "meaning", "stress"])
+def test_a_users_own_method_gets_paired_differences(
+    flags, tmp_path, monkeypatch, table, no_matplotlib
 ):
-    model, code = shutil.copytree(folders["gpt2"], tmp_path / "model"), tmp_path / "code"
-    code.mkdir()
-    (code / "evaf.py").write_text("STEPS = 5")
-    monkeypatch.setattr(jobs, "ROOT", code)
-    command = flags("--only depth --methods frozen", model=str(model))
-    run_all.main(command)
-    if changed == "setting":
-        command += ["--anchor", "0.5"]
-    elif changed == "source":
-        (code / "evaf.py").write_text("STEPS = 6")
-    elif changed == "weights":
-        path = model / "model.safetensors"
-        path.write_bytes(path.read_bytes()[:-4] + bytes(4))
-    run_all.main(command)
-    assert ("are reused" in capsys.readouterr().out) == (changed == "nothing")
+    monkeypatch.setitem(METHODS, "mine", METHODS["pinned"])
+    assert run_all.main(flags(f"--only {table} --methods rag mine")) == 0
+    assert {row["method"] for row in results(tmp_path / "out")["comparisons"]} == {"mine - rag"}
 
 
 def test_two_processes_print_the_same_tables_once(flags, tmp_path, no_matplotlib):
     more = "--only depth --methods rag evaf naive consensus --users 4"
-    run_all.main(flags(more, out="one"))
+    assert run_all.main(flags(more, out="one")) == 0
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -152,7 +128,7 @@ def test_bad_flags_are_refused_before_the_model_is_loaded(
 def test_a_run_that_diverges_is_not_scored(flags, tmp_path, capsys):
     assert run_all.main(flags("--only depth --methods naive --learning-rate 1e30")) == 1
     assert "not finite" in capsys.readouterr().err
-    assert not list((tmp_path / "out").rglob("*.json"))
+    assert not list((tmp_path / "out").rglob("depth*.json"))
 
 
 def test_without_its_data_memora_prints_the_clone_command(flags, capsys):
