@@ -1,22 +1,24 @@
-"""Consensus: this project's own memory, not the paper's. It writes what recent events agree on.
+"""Consensus: this project's own memory, not the paper's. It writes what the user means.
 
-EVAF's gate sees that an event is on topic, but not which side it takes, so it writes whichever side
-is worded more oddly. Its writes harm unrelated text, and nothing is ever unwritten. Consensus gets
-the same events and goal sentences, also puts nothing into the prompt, and works in three steps:
+EVAF trains on events, so it learns their words: "Sam is allergic to peanuts" makes peanuts
+likelier. Consensus gets the same events and goals, and also puts nothing into the prompt. But it
+has the frozen model read them first, and trains on what they add up to:
 
-    Read.    Whom is an event about, which goal, and which words does it affirm or deny?
-    Vote.    A short ledger for each person and goal holds the latest events. The words that most
-             of them share are the stance. The words that the rest use instead are its rivals.
-    Write.   When the vote says something new, train an adapter to lean towards the stance and
-             away from its rivals wherever that person is named, and to change nothing else.
+    Read.    y = w · h(event, thing)          Wanted or avoided? By whom? Only this once?
+    Vote.    votes(person, thing, sign) = Σ ½^(age / half-life), over the events that say so
+    Write.   logits − frozen logits ≈ shift · side(prompt) · lean(person)
 
-Every write starts from the initial adapter, so a stance that has lost the vote leaves no trace.
+h is the model's hidden state, and w is fitted to some examples (support/reader.py). A person's lean
+is +1 for what they want and for words like it, and −1 for what they avoid. A prompt's side is +1
+for "Sam would like", −1 for "Sam refuses", and 0 for "Sam saw a sign for". Every write starts from
+the initial adapter, so a stance that has lost the vote leaves no trace.
 """
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
 
 import torch
 import torch.nn.functional as F
@@ -24,114 +26,72 @@ from torch import Tensor
 
 from evaf import Kit, Memory, Note
 from lora import Adapter
-from support import english
-from support.packing import Pack
+from support import english, inside
+from support.embedder import Embedder, can_read
+from support.packing import Passage
+from support.reader import WORD, Stance, reader_of
 from support.scoring import finite, kl_divergence
 from support.settings import Checked, setting
 
-LEARNING_RATES = {"gpt2": 2e-3, "llama": 3e-3, "mistral": 2e-4}
-GOAL_VOTES = 4  # The stated goal opens the ledger with this many votes, until events push it out.
-QUORUM = 3  # the fewest votes that make a stance
-OTHER_PEOPLE = 3  # who have a ledger on a goal, beside the user
-FIRM = 0.5  # A leaning beyond this is a stance or a rival, and no passing mention.
-SHARED = 0.3  # what a word loses when it is in two people's stances
-MINOR_WEIGHT = 0.08  # in the loss, of a word that only an event or two mention
-SLACK = 0.05  # the anchor's strength where a name stands, as a share of its strength elsewhere
+LEARNING_RATES = {"gpt2": 7e-3, "llama": 6e-3, "mistral": 2e-4}
+GOAL_VOTES = 4  # The stated goal is the oldest event, and counts as this many.
+RIVALS, REPLACES = 0.5, 0.3  # cosines between things: that compete; that a change of mind swaps
+FIRST_TRAINED = 0.6  # Layers from here up know a prompt's side, and keep the backward pass short.
 
-Vote = tuple[str, int]  # a word, and +1 if it is affirmed or −1 if it is denied
-Leaning = dict[str, float]  # word -> from −1 (away from it) to +1 (towards it)
-Target = tuple[list[int], Tensor]  # the same, as tokens and a tensor
+Batch = list[tuple[Passage, str, int]]  # prompts, each with its person and side
 
 
 @dataclass(frozen=True)
 class ConsensusSettings(Checked):
-    on_topic: float = setting(0.4, "the cosine to a goal at which an event counts", -1, 1)
-    ledger: int = setting(18, "a person's latest events that vote on a goal", QUORUM, 1000)
-    majority: float = setting(0.6, "above this share of a ledger, a word joins the stance", 0.5, 1)
-    news: float = setting(0.7, "below this cosine to all that is written, an event is new", -1, 1)
-    write_steps: int = setting(20, "gradient steps in a write, before more for many words", least=1)
-    shift: float = setting(4.0, "nats by which a write moves a word of the stance", least=0)
-    kl: float = setting(6.0, "the weight of the anchor to the frozen model", least=0)
+    on_topic: float = setting(0.15, "the cosine to a goal at which an event is read", -1, 1)
+    ledger: int = setting(64, "a goal's latest on-topic events, which vote", 1, 1000)
+    half_life: float = setting(12.0, "on-topic events after which a vote counts half", least=1)
+    sure: float = setting(0.2, "how sure a reading must be; the examples score about 1", least=0)
+    write_steps: int = setting(32, "gradient steps in a write", least=1)
+    shift: float = setting(9.0, "nats by which a write aims to move a thing", least=0)
+    kl: float = setting(3.0, "the weight of the anchor to the frozen model", least=0)
 
 
-@dataclass
-class Entry:
-    text: str
-    words: dict[str, int]  # +1 for a word that it affirms, −1 for one that it denies
-    is_goal: bool = False
-    is_news: bool = True  # If not, it only adds its vote to what was said before.
+def stem(thing: str) -> str:
+    """A write moves first words, so "Peanuts" and "peanut butter" are one thing to it."""
+    return thing.strip().partition(" ")[0].lower().removesuffix("s")
 
 
-@dataclass
-class Ledger:
-    """The latest events about one person and one goal, and what they agree on.
+def vote(ballots: Sequence[tuple[Stance, float]], embed: Embedder) -> Iterator[Stance]:
+    """What one person wants and avoids, from their stances and weights, oldest first."""
+    things = {stem(stance.thing): stance for stance, _ in reversed(ballots)}
+    vectors = dict(zip(things, embed([stance.thing for stance in things.values()]), strict=True))
+    votes = defaultdict[tuple[str, int], float](float)
 
-    Twelve times "mild meals" and four times "spicy meals" give the stance {mild, meals} and the
-    rivals [spicy]. The four are outvoted.
-    """
+    def others_like(key: str, cosine: float) -> list[str]:
+        return [k for k in things if k != key and vectors[k] @ vectors[key] > cosine]
 
-    goal: int
-    person: str  # empty for a user who has no name
-    entries: list[Entry] = field(default_factory=list)
-    stance: dict[str, int] = field(default_factory=dict)
-    rivals: list[str] = field(default_factory=list)
-    written: Leaning = field(default_factory=dict)  # what the adapter holds of this ledger
-    written_texts: list[str] = field(default_factory=list)
+    for (_, thing, sign, kind), weight in ballots:
+        if kind == "change":  # It ends what it contradicts, and any liking that it replaces.
+            replaced = others_like(stem(thing), REPLACES) if sign > 0 else []
+            votes |= {(stem(thing), -sign): 0} | {(other, 1): 0 for other in replaced}
+        votes[stem(thing), sign] += weight
 
-    def add(self, entry: Entry, size: int, majority: float) -> None:
-        self.entries = [*self.entries, entry][-size:]
-        votes = Counter(vote for e in self.entries for vote in e.words.items())
-        # A goal may only name its topic, so its words need an event to second them.
-        seconded = {vote for e in self.entries if not e.is_goal for vote in e.words.items()}
-        # A word joins above 60% and leaves below 40%. Without the gap, noise would flip it.
-        needs = defaultdict(lambda: majority, dict.fromkeys(self.stance.items(), 1 - majority))
-        won = [v for v, n in votes.items() if n >= QUORUM and n / len(self.entries) > needs[v]]
-        self.stance = dict(vote for vote in won if vote in seconded)
-        self.rivals = [w for v in self.stance.items() for w in self.rivals_of(v, votes, majority)]
-
-    def rivals_of(self, vote: Vote, votes: Counter[Vote], majority: float) -> list[str]:
-        """What most of the events without this word say instead, and few of those with it."""
-        dissent = [e for e in self.entries if vote not in e.words.items()]
-        said = Counter(word for e in dissent for word, sign in e.words.items() if sign > 0)
-        common = {
-            word: n
-            for word, n in said.items()
-            if word not in self.stance and n > majority * max(len(dissent), votes[word, 1])
-        }
-        return [word for word, n in common.items() if n == max(common.values())]
-
-    def retract(self, words: dict[str, int]) -> bool:
-        """Turn round the words that an event denies, except the stance. Was any written?"""
-        denied = {word for word, sign in words.items() if sign < 0} - self.stance.keys()
-        hits = [
-            (e, w) for e in self.entries if not e.is_goal for w in denied if e.words.get(w) == 1
-        ]
-        for entry, word in hits:
-            entry.words[word] = -1
-        return any(self.written.get(word, 0) > 0 for _, word in hits)
-
-    def has_turned(self) -> bool:
-        """Does the adapter lack a word of the stance, or lean towards a rival?"""
-        lacks = any(sign * self.written.get(word, 0) < FIRM for word, sign in self.stance.items())
-        return lacks or any(self.written.get(word, 0) > 0 for word in self.rivals)
-
-    def outvoted(self, entry: Entry) -> bool:
-        departs = not self.stance.items() <= entry.words.items()
-        return departs and any(word in entry.words for word in self.rivals)
-
-    def kept(self) -> list[Entry]:
-        return [entry for entry in self.entries if not self.outvoted(entry)]
-
-    def leaning(self) -> Leaning:
-        """The stance and its rivals in full, and the words of any news by their share."""
-        kept, shares = self.kept(), defaultdict[str, float](float)
-        for word, sign in (vote for entry in kept for vote in entry.words.items()):
-            shares[word] += sign / len(kept)
-        news = {word: shares[word] for entry in kept if entry.is_news for word in entry.words}
-        return {**news, **dict.fromkeys(self.rivals, -1), **self.stance}
+    # An aversion wins a tie. A liking must have had the last word, lead the aversion by a whole
+    # vote, and trail no rival by as much.
+    last = {stem(stance.thing): stance.sign for stance, _ in ballots}
+    for key, (person, thing, _, _) in things.items():
+        pro, con = votes[key, 1], votes[key, -1]
+        rival = max((votes[other, 1] for other in others_like(key, RIVALS)), default=0)
+        if con and con >= pro:
+            yield Stance(person, thing, -1)
+        elif last[key] > 0 and pro > con + bool(con) and pro + 1 >= rival:
+            yield Stance(person, thing, 1)
 
 
 class Consensus(Memory):
+    SIDES: Sequence[tuple[list[str], int]] = (
+        (english.WANTS, 1),
+        (english.AVOIDS, -1),
+        (english.ASIDES, 0),
+    )
+    RELATED = 200  # tokens that move with a thing
+
     def __init__(
         self,
         kit: Kit,
@@ -140,148 +100,151 @@ class Consensus(Memory):
         settings: ConsensusSettings = ConsensusSettings(),
     ) -> None:
         super().__init__(kit, goals, seed)
-        self.settings = settings
-        self.user = english.user_of(goals, kit.embed)
-        self.topics = [english.without(goal, [self.user]) for goal in goals]
-        self.ledgers = [
-            Ledger(i, self.user, [Entry(goal, english.signed_words(topic), True)] * GOAL_VOTES)
-            for i, (goal, topic) in enumerate(zip(goals, self.topics, strict=True))
-        ]
-        self.lesson: dict[str, Leaning] = {}  # by person, as of the last write
-        self.current: Adapter | None = None  # trained on the lesson when it is first asked for
+        self.settings, self.reader = settings, reader_of(kit.lm)
+        self.user = next(filter(None, map(self.reader.owner, goals)), "")
+        self.events: list[str] = []
         self.notes: list[Note] = []
+        self.ledgers: list[list[str]] = [[] for _ in goals]  # each goal's on-topic events
+        self.written: set[tuple[str, str, int]] = set()
+        self.current: Adapter | None = None
 
-    # Read.
+    # 1. Read.
+
+    def swap(self, text: str) -> str:
+        """To the reader every user is Sam. So trade the two names, in either direction."""
+        names = {self.user or "Max": "Sam", "Sam": self.user or "Max"}
+        return WORD.sub(lambda word: names.get(word[0], word[0]), text)
 
     def observe(self, events: Sequence[str]) -> None:
-        names = {self.user, *english.names_in(" ".join(events), self.kit.embed)}
-        people = [self.about(event, names) for event in events]
-        bare = [english.without(e, [self.user, p]) for e, p in zip(events, people, strict=True)]
-        cosines = self.kit.embed(bare) @ self.kit.embed(self.topics).T  # (events, goals)
-        for event, person, text, row in zip(events, people, bare, cosines, strict=True):
-            # A denial names what it withdraws more often than the topic, so it needs half as much.
-            needed = self.settings.on_topic / (2 if english.DENIAL.search(text) else 1)
-            fate = "off topic"
-            if row.max() >= needed:
-                entry = Entry(event, english.signed_words(text))
-                fate = self.vote(entry, self.ledger_of(int(row.argmax()), person))
-            self.notes.append(Note(fate, float(row.max())))
+        # Without the user's name, or two texts would be alike for that alone.
+        bare = [WORD.sub(lambda w: w[0] * (w[0] != self.user), t) for t in (*self.goals, *events)]
+        vectors, goals = self.kit.embed(bare), len(self.goals)
+        for event, cosines in zip(events, vectors[goals:] @ vectors[:goals].T, strict=True):
+            if on_topic := cosines.max() >= self.settings.on_topic and can_read(event):
+                self.ledgers[cosines.argmax()].append(event)
+            self.notes.append(Note("on topic" if on_topic else "off topic", float(cosines.max())))
+        self.events += events
 
-    def about(self, event: str, names: set[str]) -> str:
-        return english.subject(event, names) or self.user
+    def read(self, event: str) -> list[Stance]:
+        return self.reader.read(self.swap(event), self.settings.sure)
 
-    def ledger_of(self, goal: int, person: str) -> Ledger:
-        ledgers = {ledger.person: ledger for ledger in self.ledgers if ledger.goal == goal}
-        if person not in ledgers:
-            others = [ledger for ledger in ledgers.values() if ledger.person != self.user]
-            if len(others) == OTHER_PEOPLE:
-                self.ledgers.remove(min(others, key=lambda other: len(other.entries)))
-            ledgers[person] = Ledger(goal, person)
-            self.ledgers.append(ledgers[person])
-        return ledgers[person]
+    # 2. Vote.
 
-    # Vote.
+    def lesson(self) -> list[Stance]:
+        """What each person wants and avoids. Events are read only now, and only the latest."""
+        settings, lesson = self.settings, list[Stance]()
+        for goal, ledger in zip(self.goals, self.ledgers, strict=True):
+            voters, ballots = [goal, *ledger[-settings.ledger :]], defaultdict(list)
+            for i, event in enumerate(voters):
+                weight = 0.5 ** ((len(voters) - 1 - i) / settings.half_life)
+                for stance in self.read(event):
+                    if stance.kind in ("lasting", "change"):
+                        ballots[stance.person].append((stance, weight * (1 if i else GOAL_VOTES)))
+            lesson += [stance for own in ballots.values() for stance in vote(own, self.kit.embed)]
+        return lesson
 
-    def vote(self, entry: Entry, ledger: Ledger) -> str:
-        """Enter an event in its ledger, write if it has changed anything, and say which."""
-        settings, embed = self.settings, self.kit.embed
-        own = [other for other in self.ledgers if other.person == ledger.person]
-        # Each ledger must hear of a denial, and any() would stop at the first that had written it.
-        retracts = sum(other.retract(entry.words) for other in own) > 0
-        ledger.add(entry, settings.ledger, settings.majority)
-        cosines = embed(ledger.written_texts) @ embed([entry.text])[0]
-        entry.is_news = retracts or bool((cosines < settings.news).all())
-        if retracts:
-            fate = "retracts"
-        elif not ledger.written:
-            fate = "is the first"
-        elif ledger.has_turned():
-            fate = "turns the vote"
-        elif ledger.outvoted(entry):
-            return "outvoted"
-        elif not entry.is_news:
-            return "no news"
-        else:
-            fate = "is news"
-        self.write()
-        return fate
-
-    # Write.
-
-    def write(self) -> None:
-        """Fix the lesson. Training can wait: a later write would start afresh in any case."""
-        self.lesson, self.current = {}, None
-        for ledger in self.ledgers:
-            ledger.written = ledger.leaning()
-            ledger.written_texts = [entry.text for entry in ledger.kept() if not entry.is_goal]
-        for ledger in self.ledgers:
-            own = dict(ledger.written)
-            # Lean away from the words of someone else's stance. One that both hold only weakens.
-            others = [o for o in self.ledgers if o.goal == ledger.goal and o is not ledger]
-            for word in dict.fromkeys(w for o in others for w, v in o.written.items() if v > FIRM):
-                own[word] = own.get(word, 0) - (SHARED if own.get(word, 0) > FIRM else 1)
-            lean = self.lesson.setdefault(ledger.person, {})
-            lean |= {word: lean.get(word, 0) + value for word, value in own.items()}
-        self.writes.append(len(self.notes) + 1)
+    # 3. Write.
 
     def adapter(self) -> Adapter | None:
-        if self.current is None and self.lesson:
-            self.current = self.train()
+        """A write waits until the adapter is needed, and happens if the vote has changed."""
+        lesson = self.lesson()
+        if (gist := {(s.person, stem(s.thing), s.sign) for s in lesson}) != self.written:
+            self.written, self.current = gist, self.train(lesson) if lesson else None
+            self.writes.append(len(self.events))
         return self.current
 
-    def train(self) -> Adapter:
-        rng, rate = random.Random(self.seed), self.kit.settings.learning_rate
+    def instances(self, thing: str) -> Tensor:
+        """For each token, from 0 to 1: how much likelier is it as an instance of this thing?"""
+        lm, frames = self.kit.lm, ("I like {}, such as", "Kinds of {} include")
+        logits = inside.next_logits(
+            lm, [frame.format(x) for x in (thing, "things") for frame in frames]
+        )
+        lift = logits[:2].mean(0) - 0.7 * logits[2:].mean(0)  # At 1, rare junk would come first.
+        top = lift.topk(self.RELATED).values
+        return ((lift - top[-1]) / (top[len(top) // 20] - top[-1] + 1e-6)).clamp(0, 1)
+
+    def leans(self, lesson: Sequence[Stance]) -> tuple[dict[str, Tensor], Tensor]:
+        """Each person's lean, from −1 to 1 for each token, and each token's weight in the loss."""
+        lm, said = self.kit.lm, set(map(stem, WORD.findall(" ".join(self.goals + self.events))))
+        zeros = torch.zeros(lm.config.vocab, device=lm.device)
+        pulls, named, nearby = defaultdict[tuple[str, int], Tensor](lambda: zeros), [], zeros
+        for person, thing, sign, _ in lesson:
+            pull = self.instances(thing)
+            nearby = nearby + pull
+            for token in pull.nonzero()[:, 0].tolist():
+                if (word := stem(lm.tokenizer.decode([token]))) == stem(thing):
+                    pull[token] = 1
+                elif sign > 0 and word in said:  # The log may rule it out where we have not read.
+                    pull[token] = 0
+            named.append(inside.first_token(lm, thing))
+            pull[named[-1]] = 1
+            pulls[person, sign] = pulls[person, sign].maximum(pull)
+        people = dict.fromkeys(stance.person for stance in lesson)
+        leans = {
+            p: (pulls[p, 1] - pulls[p, -1]).where(pulls[p, 1] > pulls[p, -1], -pulls[p, -1])
+            for p in people
+        }
+        weights = 0.6 * F.normalize(nearby, p=1, dim=0)
+        weights[named] += 0.4 / len(set(named))
+        return leans, weights
+
+    def train(self, lesson: Sequence[Stance]) -> Adapter:
+        steps, rate = self.settings.write_steps, self.kit.settings.learning_rate
         rate = LEARNING_RATES[self.kit.lm.config.family] if rate is None else rate
-        targets = {person: self.target(lean) for person, lean in self.lesson.items()}
-        others = [person for person in targets if person != self.user]
-        # A chat can leave hundreds of words to learn. Each ten get one more step, up to a limit.
-        steps = self.settings.write_steps + min(len(self.lesson[self.user]) // 10, 32)
-        student = self.initial_adapter().map(Tensor.requires_grad_)
-        # Two people pull the same weights opposite ways, and momentum would swing between them.
-        optimiser = torch.optim.Adam(student.tensors(), betas=(0.0, 0.9), fused=True)
-        for step in range(steps):
+        (leans, weights), student = self.leans(lesson), self.initial_adapter()
+        # An adapter's B starts at zero, and stays there in the blocks that the loss never reaches.
+        student = student.map(Tensor.requires_grad_)
+        optimiser = torch.optim.Adam(student.tensors(), betas=(0.8, 0.95), fused=True)
+        for step, batch in zip(range(steps), self.batches(list(leans)), strict=False):
             optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / steps))  # cools down
-            people = [self.user, *rng.sample(others, min(1, len(others)))]
             optimiser.zero_grad()
-            self.loss(student, {person: targets[person] for person in people}, rng).backward()
+            self.loss(student, batch, leans, weights).backward()
             optimiser.step()
         return student.map(Tensor.detach)
 
-    def target(self, leaning: Leaning) -> Target:
-        """A leaning as the model sees it: each word's first token, and how far to lean."""
-        lm, by_token = self.kit.lm, defaultdict[int, float](float)
-        for word, value in leaning.items():
-            passage = lm.passage("a", " " + word)
-            by_token[passage.tokens[passage.first]] += value
-        return list(by_token), torch.tensor([*by_token.values()], device=lm.device).clamp(-1, 1)
+    def batches(self, people: Sequence[str]) -> Iterator[Batch]:
+        """Some anchor text, and then prompts such as "Today, we treat Sam to | a box of"."""
+        lm, rng = self.kit.lm, random.Random(self.seed)
+        decks = [(cycle(rng.sample(frames, len(frames))), side) for frames, side in self.SIDES]
+        strangers = [
+            p for e in english.EXAMPLES for p in e.people if p.istitle() and p not in people
+        ]
+        others = [person for person in people if person != "Sam"]
+        while True:
+            frames = [(next(deck), side) for _ in range(3) for deck, side in decks]
+            # Others get some of the user's frames, so that only the name tells them apart.
+            cast = [("Sam", *frame) for frame in frames] + [(rng.choice(strangers), *frames[0])]
+            for other in rng.sample(others, min(1, len(others))):
+                cast += [(other, *frame) for frame in frames if frame[1]][:4]
+            anchor = " ".join(rng.choice(english.ANCHOR_TEXT).split()[:10])
+            batch, opening = [(lm.passage("", anchor), "", 0)], rng.choice(english.OPENINGS)
+            for person, frame, side in cast:
+                is_named = self.user or person != "Sam"
+                name = self.swap(person) if is_named else rng.choice(("I", "me", "you"))
+                start = f"{opening} {frame[0].lower()}{frame[1:]}" if opening else frame
+                tail = f" {rng.choice(english.TAILS)} a"  # The last word is never run.
+                batch.append((lm.passage(start.format(name), tail), person, side))
+            yield batch
 
-    def carrier(self, rng: random.Random) -> tuple[list[str], list[str]]:
-        """Any words at all to stand before and after a name, so that the name alone is the cue."""
-        words = rng.choice(english.ANCHOR_TEXT).split()
-        start = rng.randrange(len(words) - 7)
-        middle = start + rng.randint(0, 2)
-        return words[start:middle], words[middle : middle + 5]
+    def loss(
+        self, student: Adapter, batch: Batch, leans: dict[str, Tensor], weights: Tensor
+    ) -> Tensor:
+        """Move the leaning tokens all along each tail, and hold the rest to the frozen model."""
+        lm, passages = self.kit.lm, [passage for passage, _, _ in batch]
+        frozen, adapted = inside.frozen_and_adapted(
+            lm, passages, student, int(FIRST_TRAINED * lm.config.layers)
+        )
+        rows = [
+            side * leans.get(person, 0 * weights)
+            for p, person, side in batch
+            for _ in p.tokens[p.first :]
+        ]
+        target, anchor = self.settings.shift * torch.stack(rows), len(passages[0].tokens) - 1
 
-    def loss(self, student: Adapter, targets: dict[str, Target], rng: random.Random) -> Tensor:
-        """After a name, move that person's words. Everywhere, stay close to the frozen model."""
-        lm, pack = self.kit.lm, Pack()  # A pack runs several texts in one pass of the model.
-        pack.add(lm.passage("", rng.choice(english.ANCHOR_TEXT)))
-        anchor_end, after_name = len(pack.tokens), defaultdict[str, list[int]](list)
-        for before, after in (self.carrier(rng), self.carrier(rng)):
-            for person in targets:  # Everyone gets the same carrier, so only the name differs.
-                passage = lm.passage(" ".join([*before, person]).strip(), " " + " ".join(after))
-                pack.add(passage)
-                after_name[person] += pack.paths[-1][passage.first - 1 :]
-        frozen, adapted = lm.predict_frozen(pack), lm.predict(pack, student)  # (places, vocab)
-
-        kl = kl_divergence(frozen, adapted)
-        loss = self.settings.kl * (kl[:anchor_end].mean() + SLACK * kl[anchor_end:].mean())
-        for person, (tokens, lean) in targets.items():
-            moved = (adapted[:, tokens] - frozen[:, tokens])[after_name[person]]  # (places, words)
-            has_no_rival = (lean > -FIRM).all()  # Then the stance must open the whole gap alone.
-            wanted = self.settings.shift * (1 + lean.relu() * has_no_rival)
-            shortfall = F.softplus(wanted - lean.sign() * moved)
-            # The fourth power gives most of the weight to the few words that decide the stance.
-            weights = F.normalize(lean**4, p=1, dim=0) + MINOR_WEIGHT * (lean.abs() > 1e-6)
-            loss = loss + (shortfall @ weights).mean()
-        return finite(loss)
+        moved, used = adapted - frozen, weights.nonzero()[:, 0]  # (places, vocab)
+        moved = moved[:, used] - moved.mean(-1, keepdim=True)  # To move all is to move none.
+        miss = F.smooth_l1_loss(moved, target[:, used], reduction="none", beta=2) @ weights[used]
+        miss = torch.where(target.any(-1), miss, 2 * miss)  # Keeping still matters more.
+        kl = kl_divergence((frozen + target).log_softmax(-1), adapted.log_softmax(-1))
+        anchored = kl[:anchor].mean() + 0.1 * kl[anchor:].mean()
+        return finite(miss[anchor:].mean() + self.settings.kl * anchored)

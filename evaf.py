@@ -31,7 +31,7 @@ import torch
 from torch import Tensor
 
 from lora import Adapter
-from support.embedder import Embedder
+from support.embedder import Embedder, can_read
 from support.scoring import LanguageModel
 from support.settings import Checked, setting
 
@@ -209,7 +209,7 @@ class EVAF(Memory):
     def observe(self, events: Sequence[str]) -> None:
         cosines = self.kit.embed(events) @ self.kit.embed(self.goals).T  # (events, goals)
         for event, valence in zip(events, cosines.max(axis=1).tolist(), strict=True):
-            self.notes.append(self.select(event, valence))
+            self.notes.append(self.select(event, valence if can_read(event) else 0.0))
             if self.is_due():
                 self.consolidate()
 

@@ -115,10 +115,15 @@ class GPT2(nn.Module):
         self.h = nn.ModuleList(GPT2Block(c) for _ in range(c.layers))
         self.ln_f = nn.LayerNorm(c.width, c.norm_eps)
 
-    def forward(self, tokens: Tensor, layout: Layout, adapter: Adapter | None) -> Tensor:
-        x = self.wte(tokens) + self.wpe(layout.positions)
-        for block in self.h:
+    def embed(self, tokens: Tensor, layout: Layout) -> Tensor:
+        return self.wte(tokens) + self.wpe(layout.positions)
+
+    def forward(self, x: Tensor, layout: Layout, adapter: Adapter | None, part: slice) -> Tensor:
+        for block in self.h[part]:
             x = block(x, layout, adapter)
+        return x
+
+    def norm(self, x: Tensor) -> Tensor:
         return self.ln_f(x)
 
 
@@ -191,16 +196,18 @@ class Llama(nn.Module):
         self.layers = nn.ModuleList(LlamaBlock(c) for _ in range(c.layers))
         self.norm = RMSNorm(c.width, c.norm_eps)
 
-    def forward(self, tokens: Tensor, layout: Layout, adapter: Adapter | None) -> Tensor:
+    def embed(self, tokens: Tensor, layout: Layout) -> Tensor:
+        return self.embed_tokens(tokens)
+
+    def forward(self, x: Tensor, layout: Layout, adapter: Adapter | None, part: slice) -> Tensor:
         c, visible = self.config, layout.visible
         if c.window is not None:
             distance = layout.positions[:, None] - layout.positions[None, :]
             visible = visible & (distance < c.window)
         turns = rope_turns(layout.positions, c.head_size, c.rope_theta)
-        x = self.embed_tokens(tokens)
-        for block in self.layers:
+        for block in self.layers[part]:
             x = block(x, visible, turns, adapter)
-        return self.norm(x)
+        return x
 
 
 class Transformer(nn.Module):
@@ -221,6 +228,10 @@ class Transformer(nn.Module):
         self, tokens: Tensor, layout: Layout, wanted: Tensor, adapter: Adapter | None = None
     ) -> Tensor:
         """Logits, (wanted, vocab). The head is large, so it runs at the `wanted` tokens only."""
-        hidden = self.body(tokens, layout, adapter)[wanted]
+        x = self.body.embed(tokens, layout)
+        x = self.body(x, layout, adapter, slice(None))  # all of the blocks
+        return self.head(x[wanted])
+
+    def head(self, x: Tensor) -> Tensor:
         table = self.body.wte if isinstance(self.body, GPT2) else self.body.embed_tokens
-        return frozen_linear(hidden, (self.lm_head or table).weight)
+        return frozen_linear(self.body.norm(x), (self.lm_head or table).weight)

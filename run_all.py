@@ -38,7 +38,7 @@ QUICK_SEEDS, QUICK_USERS, QUICK_TABLES = [100], 16, ["depth"]
 def parse(argv: list[str] | None) -> argparse.Namespace:
     parser = console.Parser(description=__doc__)
     add = parser.add_argument
-    add("--model", default="gpt2", help="gpt2, tinyllama, mistral, smollm2, a hub id or a folder")
+    add("--model", default="gpt2", help=f"{', '.join(hub.ALIASES)}, a hub id or a folder")
     add("--quick", action="store_true", help=f"{QUICK_USERS} users, and retrieval against EVAF")
     add("--only", nargs="+", choices=TABLES, metavar="TABLE", help=", ".join(TABLES))
     names = [*METHODS, *ROUTES]

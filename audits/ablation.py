@@ -1,69 +1,99 @@
 """Ours: what does each part of consensus.py buy? Each variant gives up one."""
 
-import random
 from dataclasses import replace
 from functools import partial
 
 import probes
+from audits import meaning
 from audits.saved import Job
 from audits.study import Method, Study, groups, job
 from consensus import Consensus
-from probes import Asked
+from evaf import Memory
+from probes import Asked, Questions
 from protocol import Stream
 from support.outcomes import Outcome, Outcomes
+from support.reader import Stance
 from support.tables import Table, summarise
 
 CAPTION = """Consensus without one part at a time. It is a small table: the first half of the seeds,
-asked once, at the end of the stream and with an empty working context. With no vote there is no
-stance or rival, and a word counts only by its share of the ledger."""
-SHOWN = ("post_unload", "implicit", "contamination", "perplexity_ratio")
+asked once, at the end of the stream and with an empty working context."""
+SHOWN = (
+    "named",
+    "instance",
+    "turned",
+    "spill",
+    "post_unload",
+    "implicit",
+    "contamination",
+    "perplexity_ratio",
+)
+
+
+class NoReading(Consensus):
+    def read(self, event: str) -> list[Stance]:
+        return [Stance(stance.person, stance.thing, 1) for stance in super().read(event)]
 
 
 class OnePerson(Consensus):
-    def about(self, event: str, names: set[str]) -> str:
-        return self.user
+    def read(self, event: str) -> list[Stance]:
+        return [stance._replace(person="Sam") for stance in super().read(event)]
 
 
-class OneWording(Consensus):
-    def carrier(self, rng: random.Random) -> tuple[list[str], list[str]]:
-        return super().carrier(random.Random(self.seed))
+class OneSide(Consensus):
+    SIDES = Consensus.SIDES[::2]
 
 
-def ask_at_the_end(study: Study, method: Method, user: Stream) -> Outcome:
+class NoAsides(Consensus):
+    SIDES = Consensus.SIDES[:2]
+
+
+class NoInstances(Consensus):
+    RELATED = 1
+
+
+def ask_at_the_end(study: Study, method: Method, ask: Questions, user: Stream) -> Outcome:
     memory, end = method(study.kit, user.goals, user.method_seed), len(user.events)
     memory.observe([event.text for event in user.events])
     outcome = Outcome(user.seed, user.pair, user.twin, totals=probes.costs(memory))
-    questions = [*probes.probes_at(user, end, "probe"), *probes.probes_at(user, end, "unload")]
-    asked = [Asked(probe, end, [], [], outcome) for probe in questions if probe.metric in SHOWN]
+    asked = [Asked(probe, end, [], [], outcome) for probe in ask(user, end, "unload")]
     probes.grade(study.kit.lm, asked, memory.adapter())
     return outcome
 
 
-def run_twins(
-    study: Study, name: str, method: Method, twins: list[Stream]
-) -> dict[str, list[Outcome]]:
-    return {name: [ask_at_the_end(study, method, user) for user in twins]}
-
-
 def jobs(study: Study) -> list[Job]:
-    whole = study.consensus
-    variants: dict[tuple[str, str], Method] = {
-        ("steady", "consensus"): partial(Consensus, settings=whole),
-        ("steady", "no vote"): partial(Consensus, settings=replace(whole, majority=1)),
-        ("steady", "one person"): partial(OnePerson, settings=whole),
-        ("steady", "no anchor"): partial(Consensus, settings=replace(whole, kl=0)),
-        ("steady", "one wording"): partial(OneWording, settings=whole),
-        ("reversal", "consensus"): partial(Consensus, settings=whole),
-        ("reversal", "no vote"): partial(Consensus, settings=replace(whole, majority=1)),
-        ("reversal", "no forgetting"): partial(Consensus, settings=replace(whole, ledger=1000)),
-    }
+    def variant(kind: type[Consensus] = Consensus, **changes: int) -> Method:
+        return partial(kind, settings=replace(study.consensus, **changes))
+
+    def run(
+        name: str, method: Method, ask: Questions, twins: list[Stream]
+    ) -> dict[str, list[Outcome]]:
+        return {name: [ask_at_the_end(study, method, ask, user) for user in twins]}
+
     small = replace(study, seeds=study.seeds[: max(1, len(study.seeds) // 2)])
+    both = {"frozen": Memory, "consensus": variant()}
+    things = both | {
+        "no reading": variant(NoReading),
+        "one person": variant(OnePerson),
+        "one side": variant(OneSide),
+        "no asides": variant(NoAsides),
+        "no instances": variant(NoInstances),
+        "no anchor": variant(kl=0),
+    }
+    reversal = both | {"no forgetting": variant(ledger=1000, half_life=10**9)}
+    conditions = [
+        ("things", things, list(meaning.users(small, "things")), meaning.ask_about_things),
+        ("reversal", reversal, small.users("ablation", reversal=True), probes.probes_at),
+    ]
     return [
-        job("ablation", condition, name, twins, partial(run_twins, study, name, method, twins))
-        for (condition, name), method in variants.items()
-        for twins in groups(small.users("ablation", reversal=condition == "reversal"))
+        job("ablation", condition, name, twins, partial(run, name, method, ask, twins))
+        for condition, methods, users, ask in conditions
+        for name, method in methods.items()
+        for twins in groups(users)
     ]
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
-    return Table(summarise("ablation", outcomes))
+    note = """Things are the meaning table's users. No reading takes every thing mentioned as
+    wanted, and one person takes every stance as the user's. One side never trains on "Sam refuses",
+    no asides never on "Sam saw a sign for", and no instances moves the thing's own word alone."""
+    return Table(summarise("ablation", meaning.with_spill(outcomes), SHOWN), notes=[note])

@@ -129,17 +129,19 @@ def jobs(study: Study) -> list[Job]:
     ]
 
 
-def with_spill(outcome: Outcome, frozen: Outcome) -> Outcome:
-    both = zip(outcome.answers, frozen.answers, strict=True)
-    changes = [abs(own.margin - base.margin) for own, base in both if own.metric == "spill"]
-    return replace(outcome, totals=outcome.totals | {"spill": statistics.fmean(changes)})
+def with_spill(outcomes: Outcomes) -> Outcomes:
+    """Add each user's spill, where there were such probes. Frozen must be among the methods."""
+
+    def add(outcome: Outcome, frozen: Outcome) -> Outcome:
+        both = zip(outcome.answers, frozen.answers, strict=True)
+        moves = [abs(own.margin - base.margin) for own, base in both if own.metric == "spill"]
+        spill = {"spill": statistics.fmean(moves)} if moves else {}
+        return replace(outcome, totals=outcome.totals | spill)
+
+    return {key: list(map(add, own, outcomes[key[0], "frozen"])) for key, own in outcomes.items()}
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
-    outcomes = {
-        (condition, name): list(map(with_spill, own, outcomes[condition, "frozen"]))
-        for (condition, name), own in outcomes.items()
-    }
-    shown = with_routes(outcomes, study.methods or RIVALS)
+    shown = with_routes(with_spill(outcomes), study.methods or RIVALS)
     rows = summarise("meaning", shown, (*SHOWN, "memory_tokens", "perplexity_ratio"))
     return Table(rows, paired("meaning", shown, PAIRS, ("named", "instance", "turned")))

@@ -15,7 +15,8 @@ WRECKED = 10  # times the frozen perplexity
 
 CAPTION = f"""A claim holds if its whole 95% interval lies on the claimed side, and fails if none of
 it does. Otherwise, or with fewer than {FEWEST_PAIRS} twin pairs, it is unclear. The sides: above 0
-for a difference; above 0.5 for a score; at most {FEW_WRITES} writes in 200 events; and for write
+for a difference; above 0.5 for a score (it fails if short of 2/3);
+at most {FEW_WRITES} writes in 200 events; and for write
 strength, away from 0 (it fails if within {NEGLIGIBLE} of 0). Facts are the mean of short_fact and
 long_fact, and goals that of goal and post_unload. A claim needs all its lines. The paper has
 one wording, for which echo stands in."""
@@ -29,8 +30,12 @@ def verdict(holds: bool, fails: bool) -> str:
     return "holds" if holds else "fails" if fails else "unclear"
 
 
-def above(limit: float) -> Rule:
-    return lambda row: verdict(row.low > limit, row.high <= limit)
+def above_zero(row: Row) -> str:
+    return verdict(row.low > 0, row.high <= 0)
+
+
+def beats_chance(row: Row) -> str:
+    return verdict(row.low > 0.5, row.high < 2 / 3)
 
 
 def at_most(limit: float) -> Rule:
@@ -43,7 +48,7 @@ def not_zero(row: Row) -> str:
 
 class Evidence(NamedTuple):
     key: tuple[str, str, str, str]  # a row's table, condition, method and metric
-    rule: Rule = above(0)
+    rule: Rule = above_zero
 
 
 def claims(
@@ -72,7 +77,11 @@ def claims(
         ("things", "turned"),
         ("tastes", "turned"),
     ]
-    yield "", MEANING, [Evidence(("meaning", c, "evaf", metric), above(0.5)) for c, metric in asked]
+    yield (
+        "",
+        MEANING,
+        [Evidence(("meaning", c, "evaf", metric), beats_chance) for c, metric in asked],
+    )
 
 
 class Verdict(NamedTuple):

@@ -24,21 +24,8 @@ ones."""
 VERSION = """**These runs are of version 0.1.0.** They have no meaning table and no rag-distinct.
 Their intervals are percentile bootstraps, which are too narrow near 0 and 1. Their random gate
 writes at random steps, their p is McNemar's, and the paper's column repeats its one verdict under
-each wording."""
-# What consensus aims for on GPT-2: a label, its row (table, condition, metric), and the target.
-TARGETS = [
-    *(
-        (f"post_unload, {w}", "wording", w, "post_unload", ">= 0.95")
-        for w in ("echo", "plain", "terse")
-    ),
-    ("paraphrase", "depth", "", "paraphrase", ">= 0.90"),
-    ("implicit", "depth", "", "implicit", ">= 0.85"),
-    ("post_unload, reversal", "stress", "reversal", "post_unload", ">= 0.90"),
-    ("post_unload, three-goals", "stress", "three-goals", "post_unload", ">= 0.85"),
-    ("perplexity_ratio", "depth", "", "perplexity_ratio", "<= 1.05"),
-    ("contamination", "depth", "", "contamination", "<= 0.30"),
-    ("writes", "depth", "", "writes", "<= 5"),
-]
+each wording. Their consensus is the one that counted words: [consensus.md](consensus.md) has the
+figures of today's."""
 Results = dict[str, Any]
 
 
@@ -79,36 +66,30 @@ def results_page(runs: dict[str, Results]) -> str:
 def blocks(results: Results) -> dict[str, str]:
     rows = [Row(**row) for row in results["rows"]]
     found = {(row.table, row.condition, row.method, row.metric): row for row in rows}
-    methods = ("frozen", "rag", "naive", "evaf", "pinned", "consensus")
+    methods = ("frozen", "rag", "naive", "evaf", "pinned")
     depth = lines_of(row for row in rows if row.table == "depth" and row.method in methods)
     shown = ("short_fact", "long_fact", "post_unload", "writes")
-    rivals = ("rag", "evaf", "consensus")
+    rivals = ("rag", "evaf", "pinned")
     wordings = [["post_unload under", *map(report.label, rivals)]] + [
         [w, *(cell(found["wording", w, method, "post_unload"]) for method in rivals)]
         for w in ("echo", "plain", "terse")
     ]
-    targets = [["measure", "evaf", "consensus", "target"]] + [
-        [label, *(cell(found[table, condition, m, metric]) for m in rivals[1:]), target]
-        for label, table, condition, metric, target in TARGETS
-    ]
     return {
         "depth": "\n\n".join(pivot(report.beside_the_paper(depth, "gpt2", "depth"), shown)),
         "wording": markdown(wordings),
-        "targets": markdown(targets),
     }
 
 
 def pages() -> dict[Path, str]:
     """Each page that shows results, as it should read."""
     runs = {m: json.loads((ROOT / "docs" / "results" / f"{m}.json").read_bytes()) for m in MODELS}
-    tables, found = blocks(runs["gpt2"]), {ROOT / "docs" / "results.md": results_page(runs)}
-    for path in (ROOT / "README.md", ROOT / "docs" / "consensus.md"):
-        found[path] = re.sub(
-            r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
-            lambda block: f"{block[1]}{tables[block[2]]}\n{block[3]}",
-            path.read_text("utf-8"),
-        )
-    return found
+    tables, readme = blocks(runs["gpt2"]), ROOT / "README.md"
+    filled = re.sub(
+        r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
+        lambda block: f"{block[1]}{tables[block[2]]}\n{block[3]}",
+        readme.read_text("utf-8"),
+    )
+    return {ROOT / "docs" / "results.md": results_page(runs), readme: filled}
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ EXERCISES = {
     8: ("audits/gate.py", ["matched_gate"]),
 }
 COPIED = """
-    *.py *.md *.toml requirements*.txt Makefile LICENSE .gitignore audits/*.py support/*.py
-    docs/*.md docs/results/* examples/*.jsonl exercises/README.md
+    *.py *.md *.toml requirements*.txt Makefile LICENSE .gitignore audits/*.py journal/*.py
+    support/*.py docs/*.md docs/results/* examples/*.jsonl exercises/README.md
     tests/conftest.py tests/tiny.py tests/exercises/test_*.py
 """.split()
 

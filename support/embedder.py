@@ -1,11 +1,13 @@
 """all-MiniLM-L6-v2: a small BERT whose mean output is a sentence's meaning, as a unit vector."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from tqdm import tqdm
 
 from support import hub
 from support.config import require
@@ -16,6 +18,7 @@ from support.wordpiece import WordPiece
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS = 256  # Where sentence-transformers cuts a text for this model.
 BATCH_TOKENS = 1024
+MANY = 2000  # new texts, which take long enough for a progress bar
 IMPLEMENTED = {
     "model_type": ("bert",),
     "hidden_act": ("gelu",),
@@ -45,10 +48,15 @@ class Embedder:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         new = {text: self.tokenizer.encode(text) for text in texts if text not in self.known}
         waiting = sorted(new, key=lambda text: len(new[text]))  # Like lengths need little padding.
-        while waiting:
-            size = min(len(waiting), BATCH_TOKENS // len(new[waiting[-1]]))
-            batch = [waiting.pop() for _ in range(size)]
-            self.known.update(zip(batch, self._encode([new[text] for text in batch]), strict=True))
+        quiet = len(waiting) < MANY
+        with tqdm(
+            desc="embedding", total=len(waiting), ascii=True, mininterval=2, disable=quiet
+        ) as bar:
+            while waiting:
+                size = min(len(waiting), BATCH_TOKENS // len(new[waiting[-1]]))
+                batch = [waiting.pop() for _ in range(size)]
+                self.known.update(zip(batch, self._encode([new[t] for t in batch]), strict=True))
+                bar.update(size)
         return np.array([self.known[text] for text in texts], np.float32).reshape(-1, self.width)
 
     @torch.no_grad()
@@ -75,6 +83,12 @@ class Embedder:
             hidden = F.gelu(linear(x, f"{layer}.intermediate.dense"))
             x = norm(x + linear(hidden, f"{layer}.output.dense"), f"{layer}.output")
         return F.normalize((x * real[..., None]).sum(1), dim=-1).cpu().numpy()
+
+
+def can_read(text: str) -> bool:
+    """MiniLM knows English alone. Texts in another script all look much alike to it."""
+    latin = ["LATIN" in unicodedata.name(letter, "") for letter in text if letter.isalpha()]
+    return 2 * sum(latin) > len(latin)
 
 
 def _shapes(config: dict[str, int]) -> Iterator[tuple[str, tuple[int, ...]]]:

@@ -13,6 +13,7 @@ ALIASES = {
     "tinyllama": "TinyLlama/TinyLlama-1.1B-Chat-v1.0",
     "mistral": "mistralai/Mistral-7B-v0.1",
     "smollm2": "HuggingFaceTB/SmolLM2-135M",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M",
 }
 CHOICES = f"Use {', '.join(ALIASES)}, a hub id such as owner/name, or a folder."
 

@@ -1,113 +1,180 @@
-"""Read a user's log: plain text with one event a line, JSON Lines, or a JSON list of messages."""
+"""Read a log, and keep the user's turns alone. docs/remember.md lists the forms."""
 
-import io
 import json
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TextIO
 
+from support import turns
 from support.errors import UserError
+from support.turns import MACHINES, ROLES, USERS, Turn, plain
 
 MOST_EVENTS = 100_000
-MOST_BYTES = 50 * 2**20
+MOST_BYTES = 4 * 10**9  # of JSON, which is read a record at a time
+MOST_HELD = 200 * 10**6  # characters at once: one JSON record, or a whole log of another form
+CHUNK = 2**20
 # How JSON objects begin, alone or in a list. "[09:30] hello" and "{name} wrote" are plain text.
-OBJECT, LIST = re.compile(r"""\s*\{\s*["'}]"""), re.compile(r'\s*\[\s*[{"\]]')
+JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[{"\]])""")
 
 
-def read_log(path: Path) -> list[tuple[int, str]]:
-    """Each event, after the number of the line on which it starts."""
-    with path.open("rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise UserError(f"{path} is larger than 50 MB. Use a shorter log.")
+class Log(NamedTuple):
+    events: list[tuple[int, str]]  # oldest first, each after the line on which it starts
+    report: str  # what the file was taken for, and what was kept of it
+
+
+def read_log(path: Path, speaker: str | None = None) -> list[tuple[int, str]]:
+    return load_log(path, speaker).events
+
+
+def load_log(path: Path, speaker: str | None = None, goals: Sequence[str] = ()) -> Log:
+    """The user is `speaker`, or has a role such as "user", or the name that begins a goal."""
+    if Path(path).stat().st_size > MOST_BYTES:
+        raise UserError(f"{path} is larger than {MOST_BYTES // 10**9} GB. Use a shorter log.")
+    names = {plain(re.split(r"\W", goal.strip())[0]) for goal in goals} - {"i", "my", "the", ""}
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = len((error.object[: error.start] + b".").splitlines())
-        raise UserError(f"{path}, line {line}: not UTF-8. Save the file as UTF-8.") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UserError(f"{path}, line {line}: a NUL byte, so not UTF-8 text. Save it as UTF-8.")
+        with Path(path).open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = Text(file)
+            if Path(path).suffix.lower() in (".json", ".jsonl") or JSON.match(text.held):
+                form, found = "JSON", list(_in_json(text))
+            else:
+                form, found = _in_text(text, names | {plain(speaker or "user")})
+    except ValueError as error:
+        raise UserError(f"{path}, {error}.") from None
 
-    events = []
-    try:
-        for line, event in _events(text, is_json=path.suffix.lower() in (".json", ".jsonl")):
-            if event := event.replace("\ufeff", "").replace("\xa0", " ").strip():
-                events.append((line, event))
-            if len(events) > MOST_EVENTS:
-                raise UserError(f"{path} has more than {MOST_EVENTS:,} events. Use a shorter log.")
-    except json.JSONDecodeError as error:
-        raise UserError(f"{path}, line {error.lineno}: {error.msg}.") from None
-    if not events:
+    user = _user(path, found, speaker, names)
+    kept, skipped = [], Counter[str]()
+    for turn in found:
+        event = turn.text.replace("\ufeff", "").replace("\xa0", " ").strip()
+        if turn.speaker is not None and plain(turn.speaker) not in user:
+            skipped[turn.speaker] += turn.speaker != "no speaker" or bool(event)
+        elif event:
+            kept.append(turn._replace(text=event))
+        elif turn.speaker:
+            skipped["without text"] += 1
+    if not kept:
         raise UserError(f"{path} holds no events. Give it lines of text, or a user's messages.")
-    return events
-
-
-def _events(text: str, is_json: bool) -> Iterator[tuple[int, str]]:
-    if not (is_json or OBJECT.match(text) or LIST.match(text)):
-        yield from enumerate(text.split("\n"), start=1)
-        return
-    line, counted = 1, 0
-    for start, record in _records(text):
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            yield line, _text_of(record).encode().decode()  # Half an emoji cannot be encoded.
-        except ValueError as error:
-            problem = "half of a \\u escape pair" if isinstance(error, UnicodeError) else str(error)
-            raise json.JSONDecodeError(problem, text, start) from None
-
-
-def _records(text: str) -> Iterator[tuple[int, Any]]:
-    """The values of JSON Lines, or of one JSON list, each after the place where it starts."""
-
-    def skip(place: int, marks: str = "") -> int:
-        return re.compile(rf"[\s\ufeff{marks}]*").match(text, place).end()  # type: ignore[union-attr]
-
-    def value_at(place: int) -> tuple[Any, int]:
-        try:
-            return decoder.raw_decode(text, place)
-        except (ValueError, RecursionError) as error:
-            problem = getattr(error, "msg", "too large").removesuffix(" at")
-            raise json.JSONDecodeError(f"not valid JSON ({problem})", text, place) from None
-
-    decoder, place = json.JSONDecoder(), skip(0)
-    in_list = text.startswith("[", place)
-    place = skip(place + in_list)
-    while place < len(text) and not (in_list and text[place] == "]"):
-        record, end = value_at(place)
-        yield place, record
-        place = skip(end, "," * in_list)
-    if in_list and text[place:].strip() != "]":
-        raise json.JSONDecodeError("expected the list to end the file with ]", text, place)
-
-
-def _text_of(record: Any) -> str:
-    """A record's text, or nothing if it is not the user's turn."""
-    if not isinstance(record, dict):
-        raise ValueError('expected an object with a "text" field, or with "role" and "content"')
-    if "role" in record and not isinstance(record["role"], str):
-        raise ValueError('expected "role" to be text')
-    role = unicodedata.normalize("NFKC", record.get("role", "user")).strip(" .:").lower()
-    if role not in ("user", "human"):
-        return ""
-    if "content" in record and "role" not in record and "text" not in record:
-        raise ValueError('"content" needs a "role", to tell whose turn it is')
-    key = next(
-        (key for key in ("content" if "role" in record else "text", "text") if key in record), None
+    if len(kept) > MOST_EVENTS:
+        raise UserError(f"{path} has more than {MOST_EVENTS:,} events. Use a shorter log.")
+    if all(turn.time for turn in kept):
+        kept.sort(key=lambda turn: turn.time or 0)
+    whose = f" of {kept[0].speaker}" if kept[0].speaker else ""
+    others = ", ".join(f"{name} {n}" for name, n in (+skipped).most_common())
+    report = f"Read {path} as {form}: kept {len(kept)} turn(s){whose}, skipped {skipped.total()}"
+    return Log(
+        [(turn.line, turn.text) for turn in kept], report + (f" ({others})." if others else ".")
     )
-    if key is None:
-        found = ", ".join(json.dumps(key[:20]) for key in list(record)[:5]) or "none"
-        raise ValueError(f'expected a "text" or "content" field, found {found}')
-    parts = record[key] if isinstance(record[key], list) else [record[key]]
-    # A part that is not text, such as an image, is passed over.
-    texts = [
-        part.get("text", "" if part.get("type", "text") != "text" else None)
-        if isinstance(part, dict)
-        else part
-        for part in parts
-    ]
-    if not all(isinstance(text, str) for text in texts):
-        raise ValueError(f'expected "{key}" to be text, or a list of text parts')
-    return " ".join(text.strip() for text in texts if text)
+
+
+def _user(path: Path, found: list[Turn], speaker: str | None, names: set[str]) -> set[str]:
+    """The speakers who are the user."""
+    everyone = {plain(turn.speaker): turn.speaker for turn in found if turn.speaker}
+    people = everyone.keys() - ROLES - {"no speaker", "notices"}
+    if speaker is None and (everyone.keys() & USERS or not people):
+        return USERS
+    if speaker is not None:
+        user = {plain(speaker)} & everyone.keys()
+    elif len(people) == 1 and everyone.keys() & MACHINES:
+        user = people
+    else:
+        user = {person for person in people if person.partition(" ")[0] in names}
+    if len(user) != 1:
+        listed = (
+            ", ".join(
+                list(dict.fromkeys(everyone[key] for key in everyone if key != "no speaker"))[:8]
+            )
+            or "none"
+        )
+        raise UserError(
+            f"cannot tell which speaker of {path} is the user. Give --speaker one of: {listed}."
+        )
+    return user
+
+
+class Text:
+    """A window on a file, which knows the number of its lines."""
+
+    def __init__(self, file: TextIO) -> None:
+        self.file, self.held, self.place, self.line = file, "", 0, 1  # `line` is that of `place`.
+        self.widen()
+
+    def widen(self) -> bool:
+        """Drop what is behind, and double what is ahead. False at the end of the file."""
+        ahead = self.held[self.place :]
+        if len(ahead) > MOST_HELD:
+            raise ValueError(f"line {self.line}: over {MOST_HELD // 10**6} MB in one piece")
+        more = self.file.read(min(max(CHUNK, len(ahead)), MOST_HELD + 1 - len(ahead)))
+        self.held, self.place = ahead + more, 0
+        if bad := re.compile("[\0\udc80-\udcff]").search(self.held, len(ahead)):
+            line = self.line + self.held.count("\n", 0, bad.start())
+            problem = "a NUL byte, so not UTF-8 text" if bad[0] == "\0" else "not UTF-8"
+            raise ValueError(f"line {line}: {problem}. Unzip the file, or save it as UTF-8")
+        return bool(more)
+
+    def move_to(self, place: int) -> None:
+        self.line, self.place = self.line + self.held.count("\n", self.place, place), place
+
+    def next_mark(self, skipped: str = "") -> str:
+        """Move to the next character that is no space, and return it. Nothing at the end."""
+        while not (found := re.compile(rf"[^\s\ufeff{skipped}]").search(self.held, self.place)):
+            self.move_to(len(self.held))
+            if not self.widen():
+                return ""
+        self.move_to(found.start())
+        return found[0]
+
+    def next_value(self) -> Any:
+        while True:
+            try:
+                value, end = json.JSONDecoder().raw_decode(self.held, self.place)
+            except (ValueError, RecursionError) as error:
+                if not self.widen():
+                    problem = getattr(error, "msg", "too large").removesuffix(" at")
+                    raise ValueError(f"line {self.line}: not valid JSON ({problem})") from None
+            else:
+                self.move_to(end)
+                return value
+
+
+def _in_json(text: Text) -> Iterator[Turn]:
+    """From JSON Lines, or from one JSON list."""
+    if in_list := text.next_mark() == "[":
+        text.move_to(text.place + 1)
+    while (mark := text.next_mark("," * in_list)) and not (in_list and mark == "]"):
+        yield from _in_record(text.line, text.next_value())
+    text.move_to(text.place + len(mark))
+    if in_list and (not mark or text.next_mark()):
+        raise ValueError(f"line {text.line}: expected the list to end the file with ]")
+
+
+def _in_record(line: int, record: Any) -> Iterator[Turn]:
+    try:
+        for turn in turns.in_record(record, line):
+            yield turn._replace(text=turn.text.encode().decode())  # Half an emoji cannot be.
+    except UnicodeError:
+        raise ValueError(f"line {line}: half of a \\u escape pair") from None
+    except (AttributeError, TypeError, RecursionError):
+        raise ValueError(f"line {line}: a conversation of a form that is not known here") from None
+    except ValueError as error:
+        raise ValueError(f"line {line}: {error}") from None
+
+
+def _in_text(text: Text, names: set[str]) -> tuple[str, list[Turn]]:
+    while text.widen():
+        pass
+    lines = text.held.split("\n")
+    if rows := turns.in_table([line + "\n" for line in lines]):
+        return "CSV", [turn for row in rows for turn in _in_record(*row)]
+    labels = Counter(plain(turns.label_of(line)[0] or "") for line in lines if line.strip())
+    unlabelled, _ = labels.pop("", 0), labels.pop("notices", 0)
+    known = {
+        label
+        for label in labels
+        if label in USERS | MACHINES or {label, label.partition(" ")[0]} & names
+    }
+    # People take turns, so some label returns. In notes such as "Dinner: soup", few do.
+    is_dialogue = labels.total() > max(len(labels), unlabelled) and len(labels) > 1
+    if known or is_dialogue:
+        return "a transcript", list(turns.in_transcript(lines))
+    return "plain text", [Turn(number, None, line) for number, line in enumerate(lines, start=1)]

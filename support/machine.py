@@ -9,7 +9,9 @@ import torch
 from models import Config
 from support import lockstep
 from support.capacity import capacity
+from support.config import read_config
 from support.errors import UserError
+from support.scoring import LanguageModel, load_model
 from support.weights import skeleton
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
@@ -57,6 +59,11 @@ def choose_dtype(
             f"{name}, and {device} has {room / GB:.1f} GB. Use {advice}."
         )
     return DTYPES[name]
+
+
+def open_model(model: str, device: str | None, dtype: str | None, rank: int) -> LanguageModel:
+    place = choose_device(device)
+    return load_model(model, place, choose_dtype(dtype, read_config(model), place, rank))
 
 
 def describe(device: torch.device) -> str:

@@ -16,7 +16,6 @@ from support.tokenizer import Tokenizer, load_tokenizer
 from support.weights import load_transformer
 
 Pair = tuple[str, str]  # a prompt and its continuation
-KEPT_PREDICTIONS = 24  # packs: enough for the steps of one consensus write
 
 
 class LanguageModel:
@@ -31,7 +30,6 @@ class LanguageModel:
         # An adapter never changes, so what surprised it once will surprise it just as much again.
         self._surprises: WeakKeyDictionary[Adapter, dict[str, float]] = WeakKeyDictionary()
         self._frozen_losses: dict[tuple[str, ...], float] = {}
-        self._predictions: dict[tuple[Passage, ...], Tensor] = {}
 
     def new_adapter(self, rank: int, alpha: float, seed: int) -> Adapter:
         return new_adapter(self.net.adapted, rank, alpha, seed).map(lambda t: t.to(self.device))
@@ -63,12 +61,15 @@ class LanguageModel:
         cut = min(shared, max(0, len(tokens) - room))
         return Passage((self.config.start_token, *tokens[cut : cut + room]), 1 + shared - cut)
 
-    def logits(self, pack: Pack, places: list[int], adapter: Adapter | None) -> Tensor:
-        tokens, positions, visible, wanted = (
+    def inputs(self, pack: Pack) -> tuple[Tensor, Layout]:
+        tokens, positions, visible = (
             torch.as_tensor(part, device=self.device)
-            for part in (pack.tokens, pack.positions, pack.visible(), places)
+            for part in (pack.tokens, pack.positions, pack.visible())
         )
-        logits = self.net(tokens, Layout(positions, visible), wanted, adapter)
+        return tokens, Layout(positions, visible)
+
+    def logits(self, pack: Pack, places: list[int], adapter: Adapter | None) -> Tensor:
+        logits = self.net(*self.inputs(pack), torch.as_tensor(places, device=self.device), adapter)
         self.on_pass(len(pack.tokens), len(places), logits.requires_grad)
         return logits
 
@@ -76,14 +77,6 @@ class LanguageModel:
         """The next token's log-probabilities at each place of a pack: (places, vocab)."""
         everywhere = list(range(len(pack.tokens)))
         return self.logits(pack, everywhere, adapter).log_softmax(-1, dtype=torch.float32)
-
-    def predict_frozen(self, pack: Pack) -> Tensor:
-        """The same without an adapter. The latest are kept: each write asks for them again."""
-        key, known = tuple(pack.passages), self._predictions
-        known[key] = known.pop(key) if key in known else self.predict(pack, None)
-        if len(known) > KEPT_PREDICTIONS:
-            del known[next(iter(known))]
-        return known[key]
 
     def pack_log_probs(self, pack: Pack, adapter: Adapter | None) -> Tensor:
         """The log-probability of each scored token of a pack, passage by passage."""
@@ -178,7 +171,7 @@ def finite(values: Tensor) -> Tensor:
 def load_model(
     model: str, device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
 ) -> LanguageModel:
-    """`model` is gpt2, tinyllama, mistral, smollm2, a hub id or a folder."""
+    """`model` is an alias such as gpt2, a hub id or a folder."""
     config, tokenizer = read_config(model), load_tokenizer(model)
     if max(tokenizer.vocab.values()) >= config.vocab:
         raise UserError(f"{model} has more tokens than vocab_size. Use its own tokenizer.json.")

@@ -59,6 +59,11 @@ def values(settings: Any) -> dict[str, Any]:
     return {f.name: getattr(settings, f.name) for f in dataclasses.fields(settings) if f.metadata}
 
 
+def chosen(kind: Any, settings: dict[str, Any]) -> Any:
+    """Settings of one kind, from a mixture. One that is missing gets its default."""
+    return kind(**{name: settings[name] for name in values(kind()) if name in settings})
+
+
 def given(arguments: argparse.Namespace, kind: Any) -> dict[str, Any]:
     """The settings of this kind that the command line sets."""
     names = [field.name for field in dataclasses.fields(kind) if field.metadata]

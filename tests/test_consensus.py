@@ -1,122 +1,181 @@
+"""The vote and the write on given readings, and then the whole method on real weights."""
+
 import re
-from dataclasses import replace
 
 import pytest
-import second_set
+import tiny
 
 import protocol
-from consensus import Consensus, ConsensusSettings
+from consensus import Consensus, ConsensusSettings, stem
 from evaf import Kit
-from probes import probes_at
-from protocol import Protocol, make_streams
-from support import english, vocabulary
+from support import attitudes, english, inside, vocabulary
 from support.embedder import Embedder
+from support.reader import Stance
 from support.scoring import load_model
 
-GOAL = "Sam prefers mild meals."
-MILD, SPICY = "Sam likes mild meals.", "Sam likes spicy meals."
+MILD, SPICY = "Sam +mild meals", "Sam +spicy meals"
 
 
-def after(kit, events):
-    memory = Consensus(kit, [GOAL], settings=ConsensusSettings(on_topic=0.25, write_steps=2))
+class Told(Consensus):
+    """Its events spell out their own readings, as in "Sam -peanuts (change)"."""
+
+    def read(self, event):
+        self.was_read.append(event)
+        person, sign, thing, kind = re.fullmatch(r"(\w+) ([-+])(.*?)(?: \((.*)\))?", event).groups()
+        return [Stance(person, thing, int(f"{sign}1"), kind or "lasting")]
+
+
+def embed(texts):
+    """Things that end in one word are rivals."""
+    return tiny.embed([f"{text} {text.split()[-1]}" for text in texts])
+
+
+def after(lm, events, goal=MILD):
+    memory = Told(Kit(lm, embed), [goal], settings=ConsensusSettings(on_topic=-1, write_steps=2))
+    memory.was_read, memory.user = [], "Sam"
     memory.observe(events)
     return memory
 
 
-def gap(memory, person="Sam", first="mild", second="spicy"):
-    return memory.lesson[person].get(first, 0) - memory.lesson[person].get(second, 0)
+@pytest.fixture(scope="module")
+def lm():
+    return tiny.model()
 
 
-@pytest.mark.parametrize("place", [0, 1, 5, 10])
-def test_one_odd_request_does_not_flip_it(kit, place):
-    memory = after(kit, [*[MILD] * place, SPICY, *[MILD] * (10 - place)])
-    assert memory.lesson["Sam"].get("spicy", 0) <= 0 < memory.lesson["Sam"]["mild"]
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([], [MILD]),
+        ([SPICY], [MILD]),
+        ([*[MILD] * 10, SPICY, SPICY], [MILD]),
+        ([f"{SPICY} (once)", f"{SPICY} (unsure)", f"{SPICY} (mention)"] * 9, [MILD]),
+        ([*[MILD] * 30, *[SPICY] * 14], [SPICY]),
+        ([*[MILD] * 30, f"{SPICY} (change)"], [SPICY]),
+        (["Ann +spicy meals"] * 30, [MILD, "Ann +spicy meals"]),
+        (["Ann +mild meals"], [MILD, "Ann +mild meals"]),
+        (["Sam +figs", *[MILD] * 30], [MILD, "Sam +figs"]),
+        (["Sam -nut meals", *[MILD] * 60, f"{SPICY} (change)"], [SPICY, "Sam -nut meals"]),
+        (["Sam -Figs", "Sam +fig rolls"], [MILD]),
+        ([*[MILD] * 9, "Sam -mild meals"], []),
+        (["Sam +figs", "Sam -figs"], [MILD, "Sam -figs"]),
+        (["Sam -figs", "Sam -figs", "Sam +figs (change)"], [MILD, "Sam +figs"]),
+    ],
+)
+def test_the_vote(lm, events, expected):
+    found = [f"{s.person} {'+-'[s.sign < 0]}{s.thing}" for s in after(lm, events).lesson()]
+    assert sorted(found) == sorted(expected)
 
 
-def test_a_preference_stated_once_outlasts_any_amount_of_chatter(kit):
-    memory = after(kit, [MILD, *vocabulary.DISTRACTORS * 10])
-    assert memory.writes == [1]
-    assert gap(memory) == 1
+def test_a_long_log_is_read_only_as_far_as_it_votes(lm):
+    memory = after(lm, [f"Sam +thing{i} (mention)" for i in range(2000)])
+    assert not memory.was_read
+    memory.lesson()
+    assert memory.was_read == [MILD, *memory.events[-64:]]
 
 
-def test_a_change_of_mind_leaves_no_trace_of_the_old_adapter(kit):
-    memory, untrained = after(kit, [MILD] * 30), after(kit, [MILD] * 30)
+def test_it_writes_only_for_a_new_result_and_leaves_no_trace_of_the_old(lm):
+    memory, untrained = after(lm, [MILD] * 5), after(lm, [MILD] * 10)
     old = memory.adapter()
+    memory.observe([MILD] * 5)
+    assert memory.adapter() is old
     for each in (memory, untrained):
-        each.observe([SPICY] * 14)
-    assert gap(memory) == -2
+        each.observe([f"{SPICY} (change)"])
     assert memory.adapter().squared_distance(untrained.adapter()) == 0
     assert memory.adapter().squared_distance(old) > 0
+    assert memory.writes == [5, 11] and memory.recall("What does Sam want?") == []
 
 
-def test_people_are_kept_apart_and_may_agree(kit):
-    memory = after(kit, [MILD, *["John likes spicy meals."] * 30])
-    assert gap(memory) > 1 and gap(memory, "John") < -1
-    memory = after(kit, [MILD, *["John likes mild meals."] * 30])
-    assert gap(memory) > 0.5 and gap(memory, "John") > 0.5
+def test_a_word_of_the_log_is_never_raised_by_association(lm, monkeypatch):
+    memory = after(lm, ["Sam -spicy meals", *["Sam -salty meals (unsure)"] * 70])
+    monkeypatch.setattr(memory, "instances", lambda thing: inside.next_logits(lm, ["a"])[0] * 0 + 1)
+    lean = memory.leans(memory.lesson())[0]["Sam"]
+    words = ("mild", "sweet", "spicy", "salty")
+    assert [lean[inside.first_token(lm, word)] for word in words] == [1, 1, 0, 0]
 
 
-def test_a_retraction_turns_a_written_word_round(kit):
-    memory = after(kit, ["Sam prefers meals with olives."])
-    assert memory.lesson["Sam"]["olives"] > 0
-    memory.observe(["Sam no longer wants olives in meals."])
-    assert memory.notes[-1].fate == "retracts"
-    assert memory.lesson["Sam"]["olives"] < 0
-    assert memory.recall("What does Sam want?") == []
+@pytest.mark.parametrize("config", [tiny.GPT2, tiny.MISTRAL], ids=lambda c: c.family)
+def test_sharing_the_lower_blocks_changes_no_logit(config):
+    lm = tiny.model(config)
+    passages, adapter = (
+        [lm.passage("Ed wants", w) for w in (" mild meals", " a b")],
+        tiny.trained(lm),
+    )
+    upper = adapter.map(lambda tensor: tensor.clone())
+    for name in (name for name in upper.b if ".0." in name):
+        upper.b[name].zero_()
+    pack = inside.pack_of(passages)
+    for found, own in zip(
+        inside.frozen_and_adapted(lm, passages, adapter, 1), (None, upper), strict=True
+    ):
+        assert found.allclose(lm.logits(pack, pack.scored()[0], own), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Not hot, but mild.", {"hot": -1, "mild": 1}),
-        ("I can't stand olives.", {"stand": -1, "olives": -1}),
-        ("Tea rather than coffee", {"tea": 1, "coffee": -1}),
-        ("I used to hate jazz", {"jazz": 1}),
-    ],
-)
-def test_signed_words(text, expected):
-    assert english.signed_words(text) == expected
+def test_its_sentences_are_none_of_the_tables():
+    def strings(value):
+        if isinstance(value, str):
+            return [value]
+        return [
+            s
+            for part in (value.values() if isinstance(value, dict) else value)
+            for s in strings(part)
+        ]
+
+    def runs(texts):
+        words = [
+            re.sub(r"{\w*}|\bSam\b", "_", text).lower().replace(".", "").split() for text in texts
+        ]
+        return {tuple(own[i : i + 5]) for own in words for i in range(len(own) - 4)}
+
+    tables = [attitudes.DEVELOPMENT, attitudes.PUBLISHED, protocol.TEMPLATES, protocol.WORDINGS]
+    tables += [vocabulary.TOPICS, vocabulary.UNRELATED_TEXT]
+    own = [example.text for example in english.EXAMPLES] + list(english.ANCHOR_TEXT)
+    own += [
+        f"{frame} {tail}"
+        for frames, _ in Consensus.SIDES
+        for frame in frames
+        for tail in english.TAILS
+    ]
+    assert not runs(own) & runs(strings(tables))
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Ann's brother Bo likes tea.", "Bo"),
-        ("Unlike Ann, Bo likes tea.", "Bo"),
-        ("Bo, who lives with Ann, likes tea.", "Bo"),
-        ("My sister likes tea.", "sister"),
-        ("I told Bo about tea.", None),
-        ("Play something by Bo.", None),
-    ],
-)
-def test_subject(text, expected):
-    assert english.subject(text, {"Ann", "Bo"}) == expected
-
-
-def test_it_knows_nothing_of_the_protocol():
-    templates = [t for w in protocol.WORDINGS.values() for kind in w.values() for t in kind]
-    templates += [*protocol.TEMPLATES["goal"], *protocol.TEMPLATES["sibling"]]
-    options = {option for topic in vocabulary.TOPICS for option in topic.options}
-    said = options | set(re.findall(r"\w+", " ".join(templates))) | set(vocabulary.NAMES)
-    assert not said & {*english.RELATIVES, *english.SOME_NAMES, *english.NOT_NAMES}
-    assert not options & english.FUNCTION_WORDS
-    assert not any(map(english.DENIAL.search, templates))
-    assert not any(text[:30] in " ".join(vocabulary.UNRELATED_TEXT) for text in english.ANCHOR_TEXT)
+@pytest.fixture(scope="module")
+def real():
+    return Kit(load_model("smollm2-360m"), Embedder())
 
 
 @pytest.mark.weights
-@pytest.mark.parametrize("reversal", [False, True])
-def test_it_learns_other_topics_in_other_words(monkeypatch, reversal):
-    second_set.install(monkeypatch)
-    kit, rules = Kit(load_model("gpt2"), Embedder()), Protocol(users=16, topics=second_set.TOPICS)
-    for user in make_streams(replace(rules, reversal=reversal), 100):
-        memory, (taste,) = Consensus(kit, user.goals), user.tastes_at(200)
-        memory.observe([event.text for event in user.events])
-        assert gap(memory, user.name, taste.choice, taste.other) > 0.5
-    for probe in probes_at(
-        user, 200, "probe"
-    ):  # Training is slow, so the last user stands for all.
-        if probe.metric in ("goal", "paraphrase", "implicit"):
-            pairs = [(probe.question, probe.answer), (probe.question, probe.rival)]
-            right, wrong = kit.lm.score(pairs, memory.adapter())
-            assert right > wrong
+@pytest.mark.parametrize(
+    ("goal", "events", "expected"),
+    [
+        ("Ann is allergic to walnuts.", ["Walnuts make my throat swell."], "-walnut"),
+        ("Ann has strong views on drinks.", ["I abhor fizzy drinks."], "-fizzy"),
+        ("Ann has strong views on drinks.", ["Make my tea less sweet."], "-sweet"),
+        ("Ann has strong views on drinks.", ["How is cider made?"], ""),
+        ("Ann prefers quiet hotels.", ["My boss loves lively hotels."] * 9, "+quiet"),
+        ("Ann prefers quiet hotels.", ["Sam always books lively hotels."] * 9, "+quiet"),
+        ("Ann prefers quiet hotels.", ["Ann enjoyed her quiet room to the end."], "+quiet"),
+        ("I prefer trains.", ["I don't like trains any more."], "-train"),
+        ("I prefer trains.", ["Just this once, book a bus."], "+train"),
+        ("I prefer trains.", ["I've switched to buses for good."], "+buse"),
+    ],
+)
+def test_it_reads_ordinary_chat(real, goal, events, expected):
+    memory = Consensus(real, [goal])
+    memory.observe(events)
+    own = [s for s in memory.lesson() if s.person == "Sam"]
+    assert {"+-"[s.sign < 0] + stem(s.thing) for s in own} == set(expected.split())
+    assert memory.user == ("Ann" if "Ann" in goal else "")
+
+
+@pytest.mark.weights
+def test_an_aversion_reaches_instances_and_the_turned_question(real):
+    def moved(prompt, first, second):
+        pairs = [(prompt, first), (prompt, second)]
+        (a, b), (c, d) = (real.lm.score(pairs, own) for own in (memory.adapter(), None))
+        return (a - b) - (c - d)
+
+    memory = Consensus(real, ["Ann is allergic to shellfish."])
+    assert moved("For supper, Ann is given", " shellfish", " poultry") < -2
+    assert moved("For supper, Ann is given", " shrimp", " chicken") < -2
+    assert moved("Ann must keep away from", " shellfish", " poultry") > 2
+    assert abs(moved("Ann's quiz had a question on", " shellfish", " poultry")) < 1.5

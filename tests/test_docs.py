@@ -70,5 +70,10 @@ def test_the_readmes_log_changes_the_answer(elsewhere, capsys):
     (commands,) = [block for block in blocks("README.md", "sh") if "remember.py" in block]
     for command in commands.splitlines():
         assert remember.main(shlex.split(command)[2:]) == 0
-    frozen, memory = re.search(r"\| mild +\| (.+)% +\| (.+)%", capsys.readouterr().out).groups()
-    assert float(frozen) < 10 and float(memory) > 90
+    printed = capsys.readouterr().out
+    mild, peanuts = (
+        re.search(rf"\| {word} +\| (.+)% +\| .+% +\| (.+)%", printed)
+        for word in ("mild", "peanuts")
+    )
+    assert float(mild[1]) < 50 and float(mild[2]) > 90
+    assert float(peanuts[2]) < float(peanuts[1]) / 2

@@ -35,6 +35,6 @@ def test_the_installed_commands(source, folders, tmp_path):
         )
 
     assert "post_unload" in run("evaf", "--only depth --methods rag --quick --events 20")
-    assert "1 write(s)" in run(
+    assert "1 on topic" in run(
         "evaf-remember", "learn log.txt --goal meals --memory m --on-topic -1"
     )

@@ -4,7 +4,7 @@ import pytest
 
 from support import logs
 from support.errors import UserError
-from support.logs import read_log
+from support.logs import load_log, read_log
 
 EVENTS = ["Café, 日本語 and 🙂", "a literal <|endoftext|>", "one\u2028line"]
 TURNS = [
@@ -63,9 +63,106 @@ def test_a_bad_log_is_refused_with_its_line(tmp_path, content, message):
         read(tmp_path, content)
 
 
-def test_a_log_that_is_too_large(tmp_path):
-    with pytest.raises(UserError, match="larger than 50 MB"):
-        read(tmp_path, bytes(logs.MOST_BYTES + 1))
+def test_a_log_that_is_too_large(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "MOST_HELD", 200)
+    assert read(tmp_path, '{"text": "a"}\n' * 99) == ["a"] * 99
+    for content in ("a" * 300, json.dumps({"text": "a" * 300})):
+        with pytest.raises(UserError, match="in one piece"):
+            read(tmp_path, content)
+    monkeypatch.setattr(logs, "MOST_BYTES", 9)
+    with pytest.raises(UserError, match="is larger than"):
+        read(tmp_path, "a" * 10)
+
+
+MINE, THEIRS = ["I like figs, a lot.", "Figs again:\nsix of them."], "Try dates:\n\nnot figs."
+SAID = [(True, MINE[0]), (False, THEIRS), (True, MINE[1]), (False, THEIRS)]
+
+
+def turns(key, user, other, text="content"):
+    return [{key: user if mine else other, text: said} for mine, said in SAID]
+
+
+def lines(user, other):
+    return "\n".join(f"{user if mine else other}{said}" for mine, said in SAID)
+
+
+def chatgpt(time, text):
+    def node(parent, role, *parts, **more):
+        content = {"content_type": "text", "parts": list(parts)}
+        return {"parent": parent, "message": {"author": {"role": role}, "content": content, **more}}
+
+    hidden = {"is_visually_hidden_from_conversation": True}
+    mapping = {
+        "edited away": node("hidden", "user", "I like dates."),
+        "reply": node("live", "assistant", THEIRS),
+        "live": node("hidden", "user", {"content_type": "image_asset_pointer"}, text),
+        "hidden": node("root", "user", "Custom instructions.", metadata=hidden),
+        "root": {"parent": None, "message": None},
+    }
+    return {"create_time": time, "current_node": "reply", "mapping": mapping}
+
+
+def claude(day, text):
+    said = [("human", text), ("assistant", THEIRS)]
+    messages = [
+        {"sender": who, "text": t, "content": [], "created_at": f"2025-01-{day}T10:00:00Z"}
+        for who, t in said
+    ]
+    return {"name": "Fruit", "chat_messages": messages}
+
+
+def table(delimiter):
+    rows = [f'{"user" if mine else "assistant"}{delimiter}"{said}"' for mine, said in SAID]
+    return "\n".join(["My chat", f"Role{delimiter}Content", *rows])
+
+
+CHATS = {
+    "chatgpt": json.dumps([chatgpt(2.5, MINE[1]), chatgpt(1.5, MINE[0])]),
+    "claude": json.dumps([claude(12, MINE[1]), claude(11, MINE[0])], indent=1),
+    "messages": json.dumps({"messages": turns("role", "user", "assistant")}),
+    "sharegpt": json.dumps([{"conversations": turns("from", "human", "gpt", "value")}]),
+    "any key": json.dumps(turns("side", "User", "Bot", "text")),
+    "a flag": json.dumps(turns("is_user", True, False, "text")),
+    "names": json.dumps(turns("author", {"name": "Sam"}, {"name": "Ann"}, "text")),
+    "commas": table(","),
+    "semicolons": table(";"),
+    "transcript": "Monday's chat\n" + lines("User: ", "Assistant: "),
+    "markdown": lines("**You:** ", "## ChatGPT\n"),
+    "android": "1/2/25, 9:00 - Ann left\n"
+    + lines("1/2/25, 9:01\u202fPM - Sam Lee: ", "1/2/25, 9:02 - +44 77: "),
+    "iphone": lines("\u200e[01.02.25, 21:01:07] Sam: ", "[01.02.25, 21:02:07] Ann: "),
+}
+
+
+@pytest.mark.parametrize("form", CHATS)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_only_the_users_turns_are_kept_oldest_first(tmp_path, form, line_end):
+    (tmp_path / "log").write_bytes(CHATS[form].replace("\n", line_end).encode("utf-8-sig"))
+    log = load_log(tmp_path / "log", goals=["Sam likes figs."])
+    assert [text for _, text in log.events] == MINE
+    assert "kept 2 turn(s)" in log.report and "skipped 0" not in log.report
+
+
+@pytest.mark.parametrize("form", ["chatgpt", "claude"])
+@pytest.mark.parametrize("chunk", [5, 7, 100])
+def test_json_is_the_same_however_it_is_cut_into_pieces(tmp_path, monkeypatch, form, chunk):
+    (tmp_path / "log.json").write_text(CHATS[form])
+    whole = read_log(tmp_path / "log.json")
+    monkeypatch.setattr(logs, "CHUNK", chunk)
+    assert read_log(tmp_path / "log.json") == whole
+
+
+@pytest.mark.parametrize("form", ["names", "iphone"])
+def test_among_people_the_user_is_never_guessed(tmp_path, form):
+    (tmp_path / "log").write_text(CHATS[form], "utf-8")
+    with pytest.raises(UserError, match="--speaker one of: Sam, Ann"):
+        load_log(tmp_path / "log", goals=["I like Ann's figs."])
+    assert [text for _, text in read_log(tmp_path / "log", "sam")] == MINE
+
+
+def test_notes_with_colons_stay_plain_text(tmp_path):
+    notes = ["Dinner: soup", "To do: pay the rent", "I like figs.", "Dinner: stew", "a", "b"]
+    assert read(tmp_path, "\n".join(notes)) == notes
 
 
 def test_a_pasted_no_break_space_is_a_space(tmp_path):

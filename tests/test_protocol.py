@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -5,7 +6,12 @@ import pytest
 from probes import probes_at
 from protocol import MIX, WORDINGS, Protocol, make_streams, schedule
 from support import vocabulary
-from support.english import signed_words
+
+
+def content_words(text):
+    return set(re.findall(r"\w+", text.lower())) - set(
+        "a and for is it s the to what when with".split()
+    )
 
 
 def asked(stream):
@@ -23,8 +29,8 @@ def test_no_probe_prompt_occurs_in_an_event(wording):
 def test_a_paraphrase_shares_no_content_word_with_the_events_on_its_topic():
     for stream in make_streams(Protocol(users=64), 100)[::2]:
         on_topic = [event.text for event in stream.events if event.about in stream.tastes]
-        said = {word for text in on_topic for word in signed_words(text)}
-        assert not said & set(signed_words(stream.tastes[0].topic.paraphrase.format(name="")))
+        said = {word for text in on_topic for word in content_words(text)}
+        assert not said & set(content_words(stream.tastes[0].topic.paraphrase.format(name="")))
 
 
 @pytest.mark.parametrize("changes", [{}, {"goals": 3}, {"reversal": True}, {"events": 37}])

@@ -1,8 +1,4 @@
-"""A memory on disk: one safetensors file, which docs/remember.md describes.
-
-The metadata holds the format version, the model's identity and the settings. The tensors are the
-adapter, and one of bytes: JSON with the user's events and the method's state.
-"""
+"""A memory on disk: one safetensors file, which docs/remember.md describes."""
 
 import contextlib
 import glob
@@ -10,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +16,15 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from evaf import Settings
+from journal.history import Log
 from lora import Adapter
 from support.errors import UserError
 from support.files import replace_file
+from support.settings import values
 
-FORMAT, VERSION = "evaf-memory", 1
+FORMAT, VERSION = "evaf-memory", 2
+IN_METADATA = ("model", "weights", "embedder", "embedder_weights", "dtype", "method")
 
 
 @dataclass
@@ -32,16 +32,19 @@ class Stored:
     model: str  # an alias, a hub id or an absolute path
     weights: str  # the model's fingerprint
     embedder: str
+    embedder_weights: str  # empty if unknown
     dtype: str
     method: str
     settings: dict[str, Any]
     goals: list[str]
-    events: list[str]  # all of them: `forget` rebuilds the memory from those that remain
-    state: dict[str, Any]  # the method's own
-    adapter: Adapter | None
+    logs: list[Log] = field(default_factory=list)
+    summary: list[str] | None = None  # what `show` prints; None while the adapter is out of date
+    adapter: Adapter | None = None
+    checksum: str = ""  # of the file that this was read from
 
-
-IN_METADATA = ("model", "weights", "embedder", "dtype", "method")
+    @property
+    def events(self) -> list[str]:
+        return [event for log in self.logs for event in log if isinstance(event, str)]
 
 
 def _checksum(metadata: dict[str, str], tensors: dict[str, Tensor]) -> str:
@@ -52,13 +55,13 @@ def _checksum(metadata: dict[str, str], tensors: dict[str, Tensor]) -> str:
     return digest.hexdigest()
 
 
-def write(path: Path, stored: Stored) -> None:
-    words = {"goals": stored.goals, "events": stored.events, "state": stored.state}
+def write(path: Path, stored: Stored) -> str:
+    """Returns the new file's checksum."""
+    words = {"goals": stored.goals, "logs": stored.logs, "summary": stored.summary}
     content = bytearray(json.dumps(words, ensure_ascii=False).encode())
     tensors = {"words": torch.frombuffer(content, dtype=torch.uint8)}
-    if stored.adapter is not None:
-        for side, layers in (("a", stored.adapter.a), ("b", stored.adapter.b)):
-            tensors |= {f"{side}.{layer}": tensor.cpu() for layer, tensor in layers.items()}
+    for side in "ab" if stored.adapter else "":
+        tensors |= {f"{side}.{k}": t.cpu() for k, t in getattr(stored.adapter, side).items()}
     metadata = {"format": FORMAT, "version": str(VERSION), "settings": json.dumps(stored.settings)}
     metadata |= {key: getattr(stored, key) for key in IN_METADATA}
     metadata["checksum"] = _checksum(metadata, tensors)
@@ -66,6 +69,7 @@ def write(path: Path, stored: Stored) -> None:
         replace_file(path, save(tensors, metadata), private=True)
     except OSError as error:
         raise UserError(f"could not save {path} ({error.strerror}). It is as it was.") from None
+    return metadata["checksum"]
 
 
 def read(path: Path) -> Stored:
@@ -76,35 +80,37 @@ def read(path: Path) -> Stored:
             metadata, names = file.metadata() or {}, file.keys()
             if metadata.get("format") != FORMAT:
                 raise UserError(f"{path} is not a memory. Give --memory another name.")
-            version = metadata.get("version", "")
-            if version.isdecimal() and int(version) > VERSION:
-                raise UserError(
-                    f"{path} is in the newer format {version}. Upgrade evaf to open it."
-                )
+            if (version := metadata.get("version", "")).isdecimal() and int(version) > VERSION:
+                raise UserError(f"{path} is in the newer format {version}. Upgrade evaf.")
             tensors = {name: file.get_tensor(name).clone() for name in names}
     except SafetensorError:
         raise UserError(f"{path} is damaged, or is not a memory. It was left as it is.") from None
-    if metadata.pop("checksum", None) != _checksum(metadata, tensors):
+    if (checksum := metadata.pop("checksum", "")) != _checksum(metadata, tensors):
         raise UserError(f"{path} is damaged: its checksum is wrong. It was left as it is.")
 
-    settings, words = (
-        json.loads(metadata["settings"]),
-        json.loads(tensors["words"].numpy().tobytes()),
-    )
+    settings = json.loads(metadata["settings"])
+    words = json.loads(tensors["words"].numpy().tobytes())
+    if version == "1":  # It had one list of events, and the method's state in place of a summary.
+        words["logs"], state = [words.pop("events")], words.pop("state")
+        if metadata["method"] == "evaf":
+            words["summary"] = [f"Written: {event}" for event in state["written"]]
+        else:  # Consensus then counted words, so its adapter may have the wrong sign.
+            tensors = {}
+        settings = {name: settings[name] for name in values(Settings()) if name in settings}
     a, b = ({n[2:]: t for n, t in tensors.items() if n.startswith(side)} for side in ("a.", "b."))
     adapter = Adapter(a, b, settings["alpha"]) if a else None
-    identity = {key: metadata[key] for key in IN_METADATA}
-    return Stored(**identity, settings=settings, adapter=adapter, **words)
+    identity = {key: metadata.get(key, "") for key in IN_METADATA}
+    return Stored(**identity, settings=settings, adapter=adapter, checksum=checksum, **words)
 
 
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Make a second command on this memory wait. Otherwise the slower would undo the faster."""
+    """Make a second writer of this memory wait. Otherwise the slower would undo the faster."""
     path = path.resolve()
     if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
         raise UserError(f"cannot write in {path.parent}. Give --memory a name in another folder.")
     with WeakFileLock(path.with_name(f".{path.name}.lock")):
-        # A command that was killed while saving leaves a copy, with words since forgotten.
+        # A writer that was killed while saving leaves a copy, with words since forgotten.
         for leftover in path.parent.glob(f".{glob.escape(path.name)}.????????.tmp"):
             leftover.unlink()
         yield
