@@ -130,13 +130,18 @@ class Consensus(Memory):
 
     # 2. Vote.
 
+    def voters(self) -> list[list[str]]:
+        """For each goal, the goal itself and its latest events. No others are ever read."""
+        ledgers = zip(self.goals, self.ledgers, strict=True)
+        return [[goal, *ledger[-self.settings.ledger :]] for goal, ledger in ledgers]
+
     def lesson(self) -> list[Stance]:
-        """What each person wants and avoids. Events are read only now, and only the latest."""
-        settings, lesson = self.settings, list[Stance]()
-        for goal, ledger in zip(self.goals, self.ledgers, strict=True):
-            voters, ballots = [goal, *ledger[-settings.ledger :]], defaultdict(list)
+        """What each person wants and avoids."""
+        lesson: list[Stance] = []
+        for voters in self.voters():
+            ballots = defaultdict(list)
             for i, event in enumerate(voters):
-                weight = 0.5 ** ((len(voters) - 1 - i) / settings.half_life)
+                weight = 0.5 ** ((len(voters) - 1 - i) / self.settings.half_life)
                 for stance in self.read(event):
                     if stance.kind in ("lasting", "change"):
                         ballots[stance.person].append((stance, weight * (1 if i else GOAL_VOTES)))
@@ -155,10 +160,9 @@ class Consensus(Memory):
 
     def instances(self, thing: str) -> Tensor:
         """For each token, from 0 to 1: how much likelier is it as an instance of this thing?"""
-        lm, frames = self.kit.lm, ("I like {}, such as", "Kinds of {} include")
-        logits = inside.next_logits(
-            lm, [frame.format(x) for x in (thing, "things") for frame in frames]
-        )
+        frames = ("I like {}, such as", "Kinds of {} include")
+        prompts = [frame.format(x) for x in (thing, "things") for frame in frames]
+        logits = inside.next_logits(self.kit.lm, prompts)
         lift = logits[:2].mean(0) - 0.7 * logits[2:].mean(0)  # At 1, rare junk would come first.
         top = lift.topk(self.RELATED).values
         return ((lift - top[-1]) / (top[len(top) // 20] - top[-1] + 1e-6)).clamp(0, 1)
@@ -166,27 +170,24 @@ class Consensus(Memory):
     def leans(self, lesson: Sequence[Stance]) -> tuple[dict[str, Tensor], Tensor]:
         """Each person's lean, from −1 to 1 for each token, and each token's weight in the loss."""
         lm, said = self.kit.lm, set(map(stem, WORD.findall(" ".join(self.goals + self.events))))
-        zeros = torch.zeros(lm.config.vocab, device=lm.device)
-        pulls, named, nearby = defaultdict[tuple[str, int], Tensor](lambda: zeros), [], zeros
+        up = {stance.person: torch.zeros(lm.config.vocab, device=lm.device) for stance in lesson}
+        down, named, nearby = dict(up), [], []
         for person, thing, sign, _ in lesson:
-            pull = self.instances(thing)
-            nearby = nearby + pull
-            for token in pull.nonzero()[:, 0].tolist():
-                if (word := stem(lm.tokenizer.decode([token]))) == stem(thing):
-                    pull[token] = 1
-                elif sign > 0 and word in said:  # The log may rule it out where we have not read.
-                    pull[token] = 0
+            # Association raises no word of the log, which may rule it out where we have not read.
+            # Nor does it lower what this person wants.
+            wanted = {stem(s.thing) for s in lesson if s.person == person and s.sign > 0}
+            spared = said if sign > 0 else wanted
+            nearby.append(self.instances(thing))
             named.append(inside.first_token(lm, thing))
+            pull, pulls = nearby[-1].clone(), up if sign > 0 else down
+            for token in pull.nonzero()[:, 0].tolist():
+                word = stem(lm.tokenizer.decode([token]))
+                pull[token] = 1 if word == stem(thing) else 0 if word in spared else pull[token]
             pull[named[-1]] = 1
-            pulls[person, sign] = pulls[person, sign].maximum(pull)
-        people = dict.fromkeys(stance.person for stance in lesson)
-        leans = {
-            p: (pulls[p, 1] - pulls[p, -1]).where(pulls[p, 1] > pulls[p, -1], -pulls[p, -1])
-            for p in people
-        }
-        weights = 0.6 * F.normalize(nearby, p=1, dim=0)
-        weights[named] += 0.4 / len(set(named))
-        return leans, weights
+            pulls[person] = pulls[person].maximum(pull)
+        weights = 0.6 * F.normalize(torch.stack(nearby).sum(0), p=1, dim=0)
+        weights[named] += 0.4 / len(set(named))  # The things' own words count most.
+        return {p: up[p] * (up[p] > down[p]) - down[p] for p in up}, weights
 
     def train(self, lesson: Sequence[Stance]) -> Adapter:
         steps, rate = self.settings.write_steps, self.kit.settings.learning_rate
@@ -206,9 +207,7 @@ class Consensus(Memory):
         """Some anchor text, and then prompts such as "Today, we treat Sam to | a box of"."""
         lm, rng = self.kit.lm, random.Random(self.seed)
         decks = [(cycle(rng.sample(frames, len(frames))), side) for frames, side in self.SIDES]
-        strangers = [
-            p for e in english.EXAMPLES for p in e.people if p.istitle() and p not in people
-        ]
+        strangers = [name for name in english.NAMES if name not in people]
         others = [person for person in people if person != "Sam"]
         while True:
             frames = [(next(deck), side) for _ in range(3) for deck, side in decks]
@@ -231,14 +230,9 @@ class Consensus(Memory):
     ) -> Tensor:
         """Move the leaning tokens all along each tail, and hold the rest to the frozen model."""
         lm, passages = self.kit.lm, [passage for passage, _, _ in batch]
-        frozen, adapted = inside.frozen_and_adapted(
-            lm, passages, student, int(FIRST_TRAINED * lm.config.layers)
-        )
-        rows = [
-            side * leans.get(person, 0 * weights)
-            for p, person, side in batch
-            for _ in p.tokens[p.first :]
-        ]
+        first, still = int(FIRST_TRAINED * lm.config.layers), torch.zeros_like(weights)
+        frozen, adapted = inside.frozen_and_adapted(lm, passages, student, first)
+        rows = [side * leans.get(who, still) for p, who, side in batch for _ in p.tokens[p.first :]]
         target, anchor = self.settings.shift * torch.stack(rows), len(passages[0].tokens) - 1
 
         moved, used = adapted - frozen, weights.nonzero()[:, 0]  # (places, vocab)

@@ -21,11 +21,12 @@ import torch
 import journal
 from consensus import ConsensusSettings
 from evaf import Settings
-from journal import Journal, explain, file, history
+from journal import Journal, explain, file
 from journal.export import export as write_peft
-from support import console, machine
+from support import console, history, machine
 from support.console import printable
 from support.errors import UserError
+from support.files import locked
 from support.logs import load_log
 from support.settings import add_flags, flag, given
 from support.tables import markdown
@@ -69,7 +70,7 @@ def learn(args: argparse.Namespace) -> None:
     """Read a log into a new memory, or add what is new in it to an existing one."""
     options = given(args, Settings) | given(args, ConsensusSettings)
     options |= {key: value for key in ("method", "dtype") if (value := getattr(args, key))}
-    with file.locked(args.memory):
+    with locked(args.memory):
         stored = file.read(args.memory) if args.memory.exists() else None
         goals = journal.checked([*(stored.goals if stored else []), *(args.goal or [])])
         log = load_log(args.log, args.speaker, goals)
@@ -148,7 +149,7 @@ def show(args: argparse.Namespace) -> None:
 def forget(args: argparse.Namespace) -> None:
     """Remove the events that contain some words, and rebuild the memory without them."""
     matches = history.finder(args.text)
-    with file.locked(args.memory):
+    with locked(args.memory):
         stored = file.read(args.memory)
         if (removed := list(filter(matches, stored.events))) and not args.dry_run:
             book = open_memory(args)

@@ -7,11 +7,13 @@ python benchmarks/checks.py remember    remember.py's commands, from start to ex
 """
 
 import argparse
+import json
 import random
 import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -23,11 +25,11 @@ sys.path.insert(0, str(ROOT))
 from audits.study import Study
 from benchmarks.gauges import seconds
 from evaf import Kit
-from protocol import Protocol, make_streams
+from protocol import Protocol, Stream, make_streams
 from support import machine
 from support.embedder import Embedder
 from support.scoring import load_model
-from support.vocabulary import CITIES, UNRELATED_TEXT
+from support.vocabulary import UNRELATED_TEXT
 
 
 @torch.no_grad()
@@ -63,6 +65,20 @@ def consensus(model: str, dtype: str) -> None:
     )
 
 
+def conversations(user: Stream) -> Iterator[dict[str, object]]:
+    """A ChatGPT export. Each turn differs from the rest, and has a reply of 12 kB."""
+    rng, words = random.Random(100), " ".join(UNRELATED_TEXT).split()
+    reply = " ".join(words * 15)
+    for start in range(0, len(user.events), 10):
+        nodes: dict[str, object] = {}
+        for event in user.events[start : start + 10]:
+            more = " ".join(rng.choices(words, k=3 + int(rng.expovariate(1 / 20))))
+            for role, text in (("user", f"{event.text} {more}"), ("assistant", reply)):
+                message = {"author": {"role": role}, "content": {"parts": [text]}}
+                nodes[str(len(nodes))] = {"message": message, "parent": str(len(nodes) - 1)}
+        yield {"create_time": 1 + start, "current_node": str(len(nodes) - 1), "mapping": nodes}
+
+
 def remember(model: str, dtype: str) -> None:
     def timed(label: str, *arguments: object) -> None:
         command = [sys.executable, str(ROOT / "remember.py"), *map(str, arguments)]
@@ -70,25 +86,15 @@ def remember(model: str, dtype: str) -> None:
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9  # as on Linux
         print(f"{label}: {took:.1f} s; highest peak so far {peak:.2f} GB")
 
-    rng = random.Random(100)
     with tempfile.TemporaryDirectory() as folder:
-        for method, events in (
-            ("consensus", 200),
-            ("evaf", 200),
-            ("consensus", 2000),
-            ("consensus", 20_000),
-        ):
-            user = make_streams(Protocol(2, events), 100)[0]
-            log, memory = Path(folder, "log.txt"), Path(folder, f"{method}-{events}.safetensors")
-            # The tag makes every line different, so that no cache can help.
-            tags = [f"({rng.choice(CITIES).lower()} {i})" for i in range(events)]
-            log.write_text(
-                "\n".join(f"{e.text} {t}" for e, t in zip(user.events, tags, strict=True))
-            )
+        for method, turns in (("evaf", 200), *(("consensus", n) for n in (200, 2000, 20_000))):
+            log, memory = Path(folder, "log.json"), Path(folder, f"{method}-{turns}.safetensors")
+            user = make_streams(Protocol(2, turns), 100)[0]
+            with log.open("w") as file:
+                json.dump(list(conversations(user)), file)
             options = ["--memory", memory, "--model", model, "--dtype", dtype, "--method", method]
-            timed(
-                f"learn, {method}, {events} events", "learn", log, "--goal", *user.goals, *options
-            )
+            label = f"learn, {method}, {turns} turns, {log.stat().st_size / 1e6:.0f} MB"
+            timed(label, "learn", log, "--goal", *user.goals, *options)
         timed("ask", "ask", f"{user.name} would like", "--memory", memory)
         timed("show", "show", "--memory", memory)
 

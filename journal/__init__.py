@@ -12,12 +12,13 @@ from typing import Any
 
 from consensus import Consensus, ConsensusSettings
 from evaf import EVAF, Kit, Note, Settings
-from journal import explain, file, history
+from journal import explain, file
 from journal.file import Stored
 from lora import Adapter
-from support import machine
+from support import history, machine
 from support.embedder import MINILM, Embedder, can_read
 from support.errors import UserError
+from support.files import locked
 from support.hub import identity
 from support.logs import MOST_EVENTS
 from support.scoring import LanguageModel
@@ -70,9 +71,8 @@ class Journal:
             raise UserError(f"the method must be {' or '.join(METHODS)}, not {method!r}.")
         if unknown := settings.keys() - DEFAULTS.keys():
             raise UserError(f"there is no setting called {min(unknown)}.")
-        rank = chosen(Settings, settings).rank
-        settings = DEFAULTS | settings | values(chosen(ConsensusSettings, settings))
-        lm = machine.open_model(model, device, dtype, rank)
+        settings = values(chosen(Settings, settings)) | values(chosen(ConsensusSettings, settings))
+        lm = machine.open_model(model, device, dtype, settings["rank"])
         sources = identity(model), fingerprint(model), identity(embedder), fingerprint(embedder)
         book = cls(Stored(*sources, lm.precision, method, settings, []), lm)
         book.add_goals(goals)
@@ -89,11 +89,8 @@ class Journal:
         """`model` and `embedder` say where those now lie, if they have moved."""
         stored = file.read(Path(path))
         stored.model, _ = located(stored.model, stored.weights, model, "--model")
-        book = cls(
-            stored,
-            machine.open_model(stored.model, device, stored.dtype, stored.settings["rank"]),
-            embedder,
-        )
+        lm = machine.open_model(stored.model, device, stored.dtype, stored.settings["rank"])
+        book = cls(stored, lm, embedder)
         book.known[Path(path).resolve()] = stored.checksum
         if stored.summary is None:
             print(explain.OUT_OF_DATE, file=sys.stderr)
@@ -103,12 +100,10 @@ class Journal:
     def memory(self) -> EVAF | Consensus:
         """The method, having observed every event. `ask` alone never needs it."""
         stored = self.stored
-        stored.embedder, stored.embedder_weights = located(
-            stored.embedder, stored.embedder_weights, self.embedder, "--embedder"
-        )
-        kit = Kit(
-            self.lm, Embedder(stored.embedder, self.lm.device), chosen(Settings, stored.settings)
-        )
+        found = located(stored.embedder, stored.embedder_weights, self.embedder, "--embedder")
+        stored.embedder, stored.embedder_weights = found
+        embed = Embedder(stored.embedder, self.lm.device)
+        kit = Kit(self.lm, embed, chosen(Settings, stored.settings))
         own = functools.partial(Consensus, settings=chosen(ConsensusSettings, stored.settings))
         memory = (EVAF if stored.method == "evaf" else own)(kit, stored.goals)
         memory.observe(stored.events)
@@ -169,7 +164,7 @@ class Journal:
     def save(self, path: str | Path, has_lock: bool = False) -> None:
         self.adapter()
         path, place = Path(path), Path(path).resolve()
-        with contextlib.nullcontext() if has_lock else file.locked(path):
+        with contextlib.nullcontext() if has_lock else locked(path):
             now = file.read(path).checksum if path.exists() else None  # Only a memory is replaced.
             if now and now != self.known.get(place, now):
                 raise UserError(f"{path} has changed since it was opened. Open it again.")

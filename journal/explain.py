@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from consensus import Consensus
-from evaf import EVAF, Note, Reading, admission
+from evaf import EVAF, Note
 from lora import Adapter
 from support.console import printable
 from support.errors import UserError
@@ -43,16 +43,12 @@ def reading(memory: Consensus, event: str) -> str:
 def trace(memory: EVAF | Consensus, events: Sequence[str]) -> Iterator[str]:
     """A line for each of the latest events, and under it any reading or write."""
     yield " step  surprise  valence  fate       event"
-    voters = (
-        {e for own in memory.ledgers for e in own[-memory.settings.ledger :]}
-        if isinstance(memory, Consensus)
-        else ()
-    )
+    ledgers = [] if isinstance(memory, EVAF) else memory.voters()
     for step, event in enumerate(events, start=len(memory.notes) - len(events) + 1):
         note = memory.notes[step - 1]
         surprise = "-" if note.surprise is None else f"{note.surprise:.2f}"
         yield f"{step:5}  {surprise:>8}  {note.valence:7.2f}  {note.fate:9}  {short(event, 62)}"
-        if isinstance(memory, Consensus) and event in voters:
+        if isinstance(memory, Consensus) and any(event in own for own in ledgers):
             yield f"{'':37}-> {reading(memory, event)}"
         elif isinstance(memory, EVAF) and step in memory.writes:
             yield f"{'':37}-> write {memory.writes.index(step) + 1}"
@@ -62,35 +58,24 @@ def summary(memory: EVAF | Consensus) -> list[str]:
     if isinstance(memory, EVAF):
         return [f"Written: {e}" for e in memory.written] + [f"Waiting: {e}" for e in memory.buffer]
     lists = defaultdict(list)
-    for stance in sorted(
-        memory.lesson(), key=lambda stance: (stance.person != "Sam", -stance.sign)
-    ):
+    for stance in sorted(memory.lesson(), key=lambda s: (s.person != "Sam", -s.sign)):
         lists[f"{who(memory, stance)} {VERBS[stance.sign]}"].append(stance.thing)
     return [f"{title}: {', '.join(dict.fromkeys(things))}." for title, things in lists.items()]
 
 
 def why_not(memory: EVAF | Consensus, events: Sequence[str], notes: Sequence[Note]) -> str:
     """The reason that nothing was written, the nearest miss, and the flag that would change it."""
-    settings, seen = memory.kit.settings, list(zip(notes, events, strict=True))
+    settings, seen = memory.kit.settings, zip(notes, events, strict=True)
     note, event = max(seen, key=lambda pair: (pair[0].fate != "warm-up", pair[0].valence))
     if isinstance(memory, Consensus):
-        reason = (
-            f"No English event reached a valence of {memory.settings.on_topic}. Lower --on-topic."
-        )
-        if any(memory.ledgers):
-            reason = "No event surely states a lasting wish or aversion. Lower --sure."
+        unsure = "No event surely states a lasting wish or aversion. Lower --sure."
+        reason = unsure if any(memory.ledgers) else "No event is on topic. Lower --on-topic."
     elif note.fate == "warm-up":
         reason = f"The first {settings.warmup} events only set the baseline. Lower --warmup."
     elif memory.buffer:
-        note, event = next((pair for pair in seen if pair[1] == memory.buffer[-1]), (note, event))
         reason = f"The buffer holds {len(memory.buffer)} of {settings.buffer}. Lower --buffer."
-    elif scored := [
-        (admission(Reading(0, n.surprise, memory.baseline, n.valence), settings), i)
-        for i, n in enumerate(notes)
-        if n.fate == "no news" and n.surprise is not None
-    ]:
-        note, event = seen[max(scored)[1]]
-        reason = f"The gate's best score was {max(scored)[0]:.2f}. Lower --write-threshold."
+    elif note.fate == "no news":
+        reason = "No event on topic was surprising enough. Lower --write-threshold."
     else:
         reason = f"No valence passed {settings.valence_threshold}. Lower --valence-threshold."
     return (

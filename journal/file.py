@@ -1,26 +1,21 @@
 """A memory on disk: one safetensors file, which docs/remember.md describes."""
 
-import contextlib
-import glob
 import hashlib
 import json
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.utils import WeakFileLock
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from evaf import Settings
-from journal.history import Log
 from lora import Adapter
 from support.errors import UserError
 from support.files import replace_file
+from support.history import Log
 from support.settings import values
 
 FORMAT, VERSION = "evaf-memory", 2
@@ -101,16 +96,3 @@ def read(path: Path) -> Stored:
     adapter = Adapter(a, b, settings["alpha"]) if a else None
     identity = {key: metadata.get(key, "") for key in IN_METADATA}
     return Stored(**identity, settings=settings, adapter=adapter, checksum=checksum, **words)
-
-
-@contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Make a second writer of this memory wait. Otherwise the slower would undo the faster."""
-    path = path.resolve()
-    if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-        raise UserError(f"cannot write in {path.parent}. Give --memory a name in another folder.")
-    with WeakFileLock(path.with_name(f".{path.name}.lock")):
-        # A writer that was killed while saving leaves a copy, with words since forgotten.
-        for leftover in path.parent.glob(f".{glob.escape(path.name)}.????????.tmp"):
-            leftover.unlink()
-        yield

@@ -174,6 +174,7 @@ EXAMPLES = [
     for kind, lines in MARKED.items()
     for line in lines.strip().splitlines()
 ]
+NAMES = [person for example in EXAMPLES for person in example.people if person.istitle()]
 
 # To write: a prompt is an opening, a frame with a name in it, and a tail.
 OPENINGS = _split("""

@@ -1,5 +1,6 @@
 """Read a log, and keep the user's turns alone. docs/remember.md lists the forms."""
 
+import csv
 import json
 import re
 from collections import Counter
@@ -42,6 +43,8 @@ def load_log(path: Path, speaker: str | None = None, goals: Sequence[str] = ()) 
                 form, found = _in_text(text, names | {plain(speaker or "user")})
     except ValueError as error:
         raise UserError(f"{path}, {error}.") from None
+    except csv.Error as error:
+        raise UserError(f"{path} has a quote that is out of place ({error}).") from None
 
     user = _user(path, found, speaker, names)
     kept, skipped = [], Counter[str]()

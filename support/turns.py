@@ -25,8 +25,8 @@ DATE, CLOCK = r"\d{1,4}[./-]\d\d?[./-]\d{1,4},? ", r"\d\d?[:.]\d\d(?:[:.]\d\d)?(
 NOTICE = re.compile(rf"(?i)\[?{DATE}{CLOCK}(?:\]| -) ")  # WhatsApp's, such as "Ann left"
 LABEL = re.compile(
     rf"(?i)\[?(?:{DATE})?{CLOCK}\]?(?: -)? ([^:]{{1,40}}):(?: |$)"  # [09:30] Sam Lee: hello
-    r"|[#*> ]*(\w+(?: \w+)??)(?: said)?\** ?:\**(?: |$|(?=[a-z]))"  # **User:** hello
-    rf"|[#*]+ ?({'|'.join(sorted(USERS | MACHINES))})\**$"  # ## Assistant
+    r"|\W{0,9}(\w+(?: \w+)??)(?: said| [(\[].{1,30}?)?[*\])]* ?:\**(?: |$|(?=[a-z]))"  # **Me:**
+    rf"|[#*\[<]\W*({'|'.join(sorted(USERS | MACHINES))})\W*$|(user|assistant|chatgpt)$"  # ## User
 )
 
 
@@ -128,6 +128,7 @@ def _time(record: dict[str, Any]) -> float | None:
 
 def in_table(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]] | None:
     """A CSV's rows, if one of its first lines is a header with a speaker's column."""
+    cells: set[str] = set()
     for skip, line in enumerate(lines[:10]):
         for delimiter in ",;\t|":
             header = [plain(cell.strip('" \n')) for cell in line.split(delimiter)]
@@ -135,10 +136,15 @@ def in_table(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]] | Non
                 set(header) & set(SPEAKERS) and set(header) & set(TEXTS)
             ):
                 return _rows(
-                    csv.reader(lines[skip + 1 :], delimiter=delimiter, skipinitialspace=True),
+                    csv.reader(
+                        lines[skip + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True
+                    ),
                     header,
                     skip + 1,
                 )
+            cells.update(header if len(header) > 1 else ())
+    if cells & USERS and cells & MACHINES:
+        raise ValueError("line 1: a table of turns needs a header, such as role,content")
     return None
 
 
@@ -155,7 +161,7 @@ def _rows(reader: Any, header: list[str], skipped: int) -> Iterator[tuple[int, d
 
 def label_of(line: str) -> tuple[str | None, str]:
     """Who begins to speak on this line, if anyone, and the rest of it."""
-    line = re.sub("[\u200e\u200f\u202a-\u202e\ufeff]", "", line).strip()
+    line = re.sub("[\u200e\u200f\u202a-\u202e\ufeff]|\x1b\\[[0-9;]*m", "", line).strip()
     start = re.sub("[\xa0\u202f]", " ", line[:99]).replace("：", ":")
     if found := LABEL.match(start):
         return next(filter(None, found.groups())), line[found.end() :]
@@ -166,7 +172,9 @@ def in_transcript(lines: Sequence[str]) -> Iterator[Turn]:
     """A turn runs from its label to the next."""
     start, speaker, said = 1, "no speaker", list[str]()
     for number, (label, rest) in enumerate(map(label_of, lines), start=1):
-        if label:
+        if label and not rest and plain(speaker) in ROLES and plain(label) not in ROLES:
+            rest = lines[number - 1].strip()  # a heading within a turn, such as "Ingredients:"
+        elif label:
             yield Turn(start, speaker, "\n".join(said))
             start, speaker, said = number, label, []
         if rest and not re.fullmatch(r"<?(?i:media|image|video|audio|sticker) omitted>?", rest):

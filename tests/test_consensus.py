@@ -4,6 +4,7 @@ import re
 
 import pytest
 import tiny
+import torch
 
 import protocol
 from consensus import Consensus, ConsensusSettings, stem
@@ -85,12 +86,19 @@ def test_it_writes_only_for_a_new_result_and_leaves_no_trace_of_the_old(lm):
     assert memory.writes == [5, 11] and memory.recall("What does Sam want?") == []
 
 
-def test_a_word_of_the_log_is_never_raised_by_association(lm, monkeypatch):
-    memory = after(lm, ["Sam -spicy meals", *["Sam -salty meals (unsure)"] * 70])
-    monkeypatch.setattr(memory, "instances", lambda thing: inside.next_logits(lm, ["a"])[0] * 0 + 1)
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        (["Sam -spicy meals", *["Sam -salty meals (unsure)"] * 70], [1, 0.5, 0, 0]),
+        (["Sam -spicy meals"], [1, -0.5, -1, -0.5]),
+    ],
+)
+def test_association_never_overrules_the_log(lm, monkeypatch, events, expected):
+    memory = after(lm, events)
+    monkeypatch.setattr(memory, "instances", lambda thing: torch.full([lm.config.vocab], 0.5))
     lean = memory.leans(memory.lesson())[0]["Sam"]
     words = ("mild", "sweet", "spicy", "salty")
-    assert [lean[inside.first_token(lm, word)] for word in words] == [1, 1, 0, 0]
+    assert [lean[inside.first_token(lm, word)] for word in words] == expected
 
 
 @pytest.mark.parametrize("config", [tiny.GPT2, tiny.MISTRAL], ids=lambda c: c.family)

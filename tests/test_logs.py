@@ -52,6 +52,9 @@ def test_text_that_begins_like_json_stays_text(tmp_path, line):
         ('[\n{"text": "a"},\n7\n]', "line 3: expected an object"),
         ('[{"text": "a"}', "expected the list to end"),
         ("a\ncafé".encode("latin-1"), "line 2: not UTF-8"),
+        ("user,hello\nassistant,hi", "needs a header"),
+        ('role,content\nuser,"hello\nassistant,hi', "a quote that is out of place"),
+        ("role,content\nuser,hello, there", "line 2 has more cells"),
         ("a".encode("utf-16-le"), "line 1: a NUL byte"),
         ('{"role": "assistant", "content": "a"}', "holds no events"),
         ("a\n" * (logs.MOST_EVENTS + 1), "more than 100,000 events"),
@@ -128,6 +131,8 @@ CHATS = {
     "semicolons": table(";"),
     "transcript": "Monday's chat\n" + lines("User: ", "Assistant: "),
     "markdown": lines("**You:** ", "## ChatGPT\n"),
+    "decorated": lines("\x1b[32m[User]: ", "🤖 Assistant (v2): "),
+    "pasted": lines("You said:\n", "ChatGPT\n"),
     "android": "1/2/25, 9:00 - Ann left\n"
     + lines("1/2/25, 9:01\u202fPM - Sam Lee: ", "1/2/25, 9:02 - +44 77: "),
     "iphone": lines("\u200e[01.02.25, 21:01:07] Sam: ", "[01.02.25, 21:02:07] Ann: "),

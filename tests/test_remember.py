@@ -11,8 +11,9 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 import remember
-from journal import Journal, file, history
+from journal import Journal, file
 from protocol import Protocol, make_streams
+from support import history
 from support.errors import UserError
 from support.scoring import load_model
 from support.vocabulary import DISTRACTORS
