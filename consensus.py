@@ -46,7 +46,7 @@ class ConsensusSettings(Checked):
     on_topic: float = setting(0.15, "the cosine to a goal at which an event is read", -1, 1)
     ledger: int = setting(64, "a goal's latest on-topic events, which vote", 1, 1000)
     half_life: float = setting(12.0, "on-topic events after which a vote counts half", least=1)
-    sure: float = setting(0.2, "how sure a reading must be; the examples score about 1", least=0)
+    sure: float = setting(0.4, "standard errors from 0 at which a reading counts", least=0)
     write_steps: int = setting(32, "gradient steps in a write", least=1)
     shift: float = setting(9.0, "nats by which a write aims to move a thing", least=0)
     kl: float = setting(3.0, "the weight of the anchor to the frozen model", least=0)
@@ -139,12 +139,14 @@ class Consensus(Memory):
         """What each person wants and avoids."""
         lesson: list[Stance] = []
         for voters in self.voters():
-            ballots = defaultdict(list)
+            ballots = defaultdict[str, list[tuple[Stance, float]]](list)
             for i, event in enumerate(voters):
                 weight = 0.5 ** ((len(voters) - 1 - i) / self.settings.half_life)
                 for stance in self.read(event):
                     if stance.kind in ("lasting", "change"):
                         ballots[stance.person].append((stance, weight * (1 if i else GOAL_VOTES)))
+                    elif stance.kind == "once" and stance.sign > 0:  # no vote, but the last word
+                        ballots[stance.person].append((stance, 0))
             lesson += [stance for own in ballots.values() for stance in vote(own, self.kit.embed)]
         return lesson
 

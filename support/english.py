@@ -62,7 +62,13 @@ MARKED = {
         My back is bad, so [-deep sofas] are out.
         I always scrape the [-icing] off.
         Sam has once more gone for [+narrow ties].
-        Could you make the soup a bit less [-peppery]?
+        Could you make the [?soup] a bit less [-peppery]?
+        I want my [?porridge] without [-syrup].
+        Keep Sam's [?bath] less [-scalding].
+        I hate [-capers], so check the [?sauce].
+        Sam favours [+bland stews].
+        Sam has a preference for [+heavy boots].
+        What Sam likes best is [+harsh light].
         Sam's weakness is [+fudge].
         Sam has [+kippers] most mornings.
         Sam will never turn down [+bingo].
@@ -190,7 +196,7 @@ WANTS = _split("""
     They reserve {} | What does {} enjoy? Mostly | Q: What do you suggest for {}?\nA: |
     {} is delighted with | Someone fixes {} up with | The manager offers {} | Her aunt sends {} |
     They arrange for {} to have | {} puts in a request for | {} comes home with |
-    {} makes time for | The right sort for {} would be | Be sure to save {} |
+    {} makes time for | The right sort for {} must be | Be sure to save {} |
     We surprise {} with
 """)
 AVOIDS = _split("""

@@ -26,17 +26,17 @@ def pack_of(passages: Sequence[Passage]) -> Pack:
     return pack
 
 
-def below(lm: LanguageModel, pack: Pack, layers: int) -> Tensor:
+def below(lm: LanguageModel, pack: Pack, blocks: int) -> Tensor:
     """Each token's state after the frozen model's first blocks: (time, width)."""
     tokens, layout = lm.inputs(pack)
-    return lm.net.body(lm.net.body.embed(tokens, layout), layout, None, slice(layers))
+    return lm.net.body(lm.net.body.embed(tokens, layout), layout, None, slice(blocks))
 
 
-def states(lm: LanguageModel, texts: Sequence[str], depth: float) -> Tensor:
-    """The state at each text's end, this share of the way up the model: (texts, width)."""
+def states(lm: LanguageModel, texts: Sequence[str], blocks: int) -> Tensor:
+    """The state at each text's end, after the first blocks: (texts, width)."""
     passages, found = [whole(lm, text) for text in texts], dict[Passage, Tensor]()
     for pack in packs(passages, lm.row):
-        ends = below(lm, pack, round(depth * lm.config.layers))[[path[-1] for path in pack.paths]]
+        ends = below(lm, pack, blocks)[[path[-1] for path in pack.paths]]
         found.update(zip(pack.passages, lm.net.body.norm(ends).cpu(), strict=True))
     return torch.stack([found[passage] for passage in passages])
 

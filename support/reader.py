@@ -19,7 +19,9 @@ from support import inside
 from support.english import EXAMPLES
 from support.scoring import LanguageModel
 
-DEPTH = 0.7  # Meaning is plainest this far up the model. Higher up it turns into the next word.
+# Meaning is plainest this far up a model, and then turns into the next word. But it takes about ten
+# blocks to form, which in a shallow model is further up.
+DEPTH, FEWEST_BLOCKS = 0.7, 10
 RIDGE = 0.6
 MOST_LETTERS, MOST_THINGS = 400, 6  # of one event
 WORD = re.compile(r"\w+")
@@ -33,13 +35,19 @@ class Stance(NamedTuple):
 
 
 def fit(states: Tensor, labels: Sequence[bool | None]) -> Callable[[Tensor], Tensor]:
-    """Ridge regression from states to +1 for True and −1 for False. None leaves an example out."""
+    """Ridge regression from states to +1 for True and −1 for False. None leaves an example out.
+
+    Answers are in units of the fit's own error, so a model that reads badly is seldom sure.
+    """
     used = states[[label is not None for label in labels]]
     yes = torch.tensor([label for label in labels if label is not None])
     centre, spread = (used[yes].mean(0) + used[~yes].mean(0)) / 2, states.std(0)
     x = (used - centre) / spread
     share = torch.where(yes, yes.sum(), (~yes).sum()) / len(yes)  # A rare label gets less ridge.
-    w = x.T @ torch.linalg.solve(x @ x.T + RIDGE * x.shape[1] * share.diag(), 2.0 * yes - 1)
+    inverse = (x @ x.T + RIDGE * x.shape[1] * share.diag()).inverse()
+    dual = inverse @ (2.0 * yes - 1)
+    error = (dual / inverse.diag()).square().mean().sqrt()  # on each example, were it left out
+    w = x.T @ dual / error
     return lambda new: (new - centre) / spread @ w
 
 
@@ -47,7 +55,7 @@ class Reader:
     """Tags an event's words as things and people, and then asks what it says of each thing."""
 
     def __init__(self, lm: LanguageModel) -> None:
-        self.lm = lm
+        self.lm, self.blocks = lm, max(FEWEST_BLOCKS, round(DEPTH * lm.config.layers))
         words = [(word, e) for e in EXAMPLES for word in WORD.findall(e.text)]
         states = self.at_words([e.text for e in EXAMPLES])
         self.is_thing = fit(states, [word in " ".join(e.things).split() for word, e in words])
@@ -56,8 +64,9 @@ class Reader:
         marks = [(e.kind, mark) for e in EXAMPLES for mark in e.things.values()]
         for_sign, for_kind = self.after([(e.text, x) for e in EXAMPLES for x in e.things])
         self.is_wanted = fit(for_sign, [None if mark == "?" else mark == "+" for _, mark in marks])
-        kinds = ("mention", "other", "once", "change")
-        self.is_kind = [fit(for_kind, [own == kind for own, _ in marks]) for kind in kinds]
+        kinds = ["mention" if mark == "?" else kind for kind, mark in marks]
+        asked = ("mention", "other", "once", "change")
+        self.is_kind = [fit(for_kind, [own == kind for own in kinds]) for kind in asked]
         self.read = functools.lru_cache(10_000)(self.read_afresh)
 
     def at_words(self, texts: Sequence[str]) -> Tensor:
@@ -66,15 +75,19 @@ class Reader:
         for text in texts:
             cuts = [text[: word.end()] for word in WORD.finditer(text)]
             prompts += [f'Sam says, "{cut}' for two in pairwise([*cuts, f'{text}"']) for cut in two]
-        return inside.states(self.lm, prompts, DEPTH).view(len(prompts) // 2, -1)
+        return inside.states(self.lm, prompts, self.blocks).view(len(prompts) // 2, -1)
 
     def after(self, asked: Sequence[tuple[str, str]]) -> tuple[Tensor, Tensor]:
         """The states where the model is about to say "good" or "bad", "loves" or "asks", and
         "always" or "today". The third takes the sign for granted, so it has no say in that."""
-        ends = (" So for Sam, {} would be a", " So Sam", " Sam wants {}")
+        ends = (" So for Sam, {0} would be a", " So Sam", " Sam wants {0}")
         prompts = [f'Sam says, "{text}"{end.format(x)}' for text, x in asked for end in ends]
-        states = inside.states(self.lm, prompts, DEPTH).view(len(asked), len(ends), -1)
-        return states[:, :2].flatten(1), states.flatten(1)
+        states = inside.states(self.lm, prompts, self.blocks).view(len(asked), len(ends), -1)
+        # Some things sound bad in themselves, which shows in a sentence that takes no side too.
+        bare = 'Sam says, "I feel strongly about {0}."'
+        prompts = [(bare + end).format(x) for _, x in asked for end in ends[:2]]
+        neutral = inside.states(self.lm, prompts, self.blocks).view(len(asked), 2, -1)
+        return (states[:, :2] - neutral).flatten(1), states.flatten(1)
 
     def tag(self, text: str) -> tuple[list[str], list[str]]:
         """A text's things, in which neighbouring words are joined, and its people but Sam."""
@@ -104,7 +117,7 @@ class Reader:
         answers = torch.stack([self.is_wanted(for_sign), *(ask(for_kind) for ask in self.is_kind)])
         stances = []
         for thing, (wanted, mention, other, once, change) in zip(things, answers.T, strict=True):
-            other += 0.5 if people else -0.5  # Two witnesses: the question, and the tags.
+            other += 1 if people else -1  # Two witnesses: the question, and the tags.
             if mention > 0:
                 kind = "mention"
             elif min(abs(wanted), abs(mention), abs(other)) < sure or (other > 0 and not people):

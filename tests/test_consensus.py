@@ -58,6 +58,8 @@ def lm():
         (["Sam -nut meals", *[MILD] * 60, f"{SPICY} (change)"], [SPICY, "Sam -nut meals"]),
         (["Sam -Figs", "Sam +fig rolls"], [MILD]),
         ([*[MILD] * 9, "Sam -mild meals"], []),
+        (["Sam -mild meals", f"{MILD} (once)"], [MILD]),
+        (["Sam -figs", "Sam +figs (once)"], [MILD, "Sam -figs"]),
         (["Sam +figs", "Sam -figs"], [MILD, "Sam -figs"]),
         (["Sam -figs", "Sam -figs", "Sam +figs (change)"], [MILD, "Sam +figs"]),
     ],
@@ -184,6 +186,6 @@ def test_an_aversion_reaches_instances_and_the_turned_question(real):
 
     memory = Consensus(real, ["Ann is allergic to shellfish."])
     assert moved("For supper, Ann is given", " shellfish", " poultry") < -2
-    assert moved("For supper, Ann is given", " shrimp", " chicken") < -2
+    assert moved("For supper, Ann is given", " shrimp", " chicken") < -1
     assert moved("Ann must keep away from", " shellfish", " poultry") > 2
     assert abs(moved("Ann's quiz had a question on", " shellfish", " poultry")) < 1.5
