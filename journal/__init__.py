@@ -38,20 +38,20 @@ def checked(goals: Sequence[str]) -> list[str]:
     return [goal.strip() for goal in goals]
 
 
-def located(kept: str, weights: str, given: str | None, flag: str) -> tuple[str, str]:
-    """Where a memory's model or embedder now lies, and its fingerprint."""
+def located(kept: str, weights: str, given: str | None, flag: str) -> str:
+    """Where a memory's model or embedder now lies, once its fingerprint has been checked."""
     if given is None and Path(kept).is_absolute() and not Path(kept).is_dir():
         raise UserError(f"the memory was made with {kept}, which has gone. Say where with {flag}.")
-    if weights not in ("", found := fingerprint(now := given or kept)):
-        raise UserError(f"{now} is another model than the memory's. Point {flag} at that: {kept}.")
-    return identity(now), found
+    if weights not in ("", fingerprint(now := given or kept)):
+        raise UserError(f"{now} is another model than the memory's. Point {flag} at the original.")
+    return identity(now)
 
 
 class Journal:
     """Make one with `create` or `open`. Nothing reaches the disk until `save`."""
 
-    def __init__(self, stored: Stored, lm: LanguageModel, embedder: str | None = None) -> None:
-        self.stored, self.lm, self.embedder = stored, lm, embedder
+    def __init__(self, stored: Stored, lm: LanguageModel) -> None:
+        self.stored, self.lm = stored, lm
         self.known: dict[Path, str] = {}  # each file's checksum when we last read or wrote it
 
     @classmethod
@@ -74,9 +74,8 @@ class Journal:
         settings = values(chosen(Settings, settings)) | values(chosen(ConsensusSettings, settings))
         lm = machine.open_model(model, device, dtype, settings["rank"])
         sources = identity(model), fingerprint(model), identity(embedder), fingerprint(embedder)
-        book = cls(Stored(*sources, lm.precision, method, settings, []), lm)
-        book.add_goals(goals)
-        return book
+        goals = list(dict.fromkeys(map(lm.clip, goals)))
+        return cls(Stored(*sources, lm.precision, method, settings, goals), lm)
 
     @classmethod
     def open(
@@ -88,9 +87,11 @@ class Journal:
     ) -> "Journal":
         """`model` and `embedder` say where those now lie, if they have moved."""
         stored = file.read(Path(path))
-        stored.model, _ = located(stored.model, stored.weights, model, "--model")
+        stored.model = located(stored.model, stored.weights, model, "--model")
+        if embedder:
+            stored.embedder = located("", stored.embedder_weights, embedder, "--embedder")
         lm = machine.open_model(stored.model, device, stored.dtype, stored.settings["rank"])
-        book = cls(stored, lm, embedder)
+        book = cls(stored, lm)
         book.known[Path(path).resolve()] = stored.checksum
         if stored.summary is None:
             print(explain.OUT_OF_DATE, file=sys.stderr)
@@ -100,10 +101,8 @@ class Journal:
     def memory(self) -> EVAF | Consensus:
         """The method, having observed every event. `ask` alone never needs it."""
         stored = self.stored
-        found = located(stored.embedder, stored.embedder_weights, self.embedder, "--embedder")
-        stored.embedder, stored.embedder_weights = found
-        embed = Embedder(stored.embedder, self.lm.device)
-        kit = Kit(self.lm, embed, chosen(Settings, stored.settings))
+        place = located(stored.embedder, stored.embedder_weights, None, "--embedder")
+        kit = Kit(self.lm, Embedder(place, self.lm.device), chosen(Settings, stored.settings))
         own = functools.partial(Consensus, settings=chosen(ConsensusSettings, stored.settings))
         memory = (EVAF if stored.method == "evaf" else own)(kit, stored.goals)
         memory.observe(stored.events)

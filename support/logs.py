@@ -90,7 +90,8 @@ def _user(path: Path, found: list[Turn], speaker: str | None, names: set[str]) -
             or "none"
         )
         raise UserError(
-            f"cannot tell which speaker of {path} is the user. Give --speaker one of: {listed}."
+            f"cannot tell which speaker of {path} is the user. Give --speaker one of: {listed}. "
+            'If these are no speakers, put each event in JSON Lines, as {"text": ...}.'
         )
     return user
 
@@ -169,15 +170,17 @@ def _in_text(text: Text, names: set[str]) -> tuple[str, list[Turn]]:
     lines = text.held.split("\n")
     if rows := turns.in_table([line + "\n" for line in lines]):
         return "CSV", [turn for row in rows for turn in _in_record(*row)]
-    labels = Counter(plain(turns.label_of(line)[0] or "") for line in lines if line.strip())
-    unlabelled, _ = labels.pop("", 0), labels.pop("notices", 0)
-    known = {
-        label
-        for label in labels
-        if label in USERS | MACHINES or {label, label.partition(" ")[0]} & names
-    }
-    # People take turns, so some label returns. In notes such as "Dinner: soup", few do.
-    is_dialogue = labels.total() > max(len(labels), unlabelled) and len(labels) > 1
-    if known or is_dialogue:
+    if _is_transcript([line for line in lines if line.strip()], names):
         return "a transcript", list(turns.in_transcript(lines))
     return "plain text", [Turn(number, None, line) for number, line in enumerate(lines, start=1)]
+
+
+def _is_transcript(lines: Sequence[str], names: set[str]) -> bool:
+    """Notes such as "Dinner: soup" have labels too, but few of them, and no speaker's."""
+    found = [(plain(label), line) for line in lines if (label := turns.label_of(line)[0])]
+    labels = Counter(label for label, _ in found if label != "notices")
+    is_dated = any(label != "notices" and turns.NOTICE.search(line[:40]) for label, line in found)
+    is_named = any(names & {label, label.partition(" ")[0]} for label in labels)
+    is_mostly = 2 * labels.total() > len(lines)
+    by_role = labels.keys() & (USERS | MACHINES)
+    return bool(by_role) or is_dated or (len(labels) > 1) + is_named + is_mostly >= 2

@@ -165,6 +165,17 @@ def test_among_people_the_user_is_never_guessed(tmp_path, form):
     assert [text for _, text in read_log(tmp_path / "log", "sam")] == MINE
 
 
+@pytest.mark.parametrize("content", ["Ann: a\nBo: b", "1/2/25, 9:00 - Ann: a\nb\nc"])
+def test_a_chat_without_the_user_is_refused(tmp_path, content):
+    with pytest.raises(UserError, match="--speaker one of: Ann"):
+        read(tmp_path, content)
+
+
+def test_one_quotation_makes_no_transcript(tmp_path):
+    (tmp_path / "log").write_text("It rained.\nSam said: no figs\nIt cleared up.")
+    assert len(load_log(tmp_path / "log", goals=["Sam likes figs."]).events) == 3
+
+
 def test_notes_with_colons_stay_plain_text(tmp_path):
     notes = ["Dinner: soup", "To do: pay the rent", "I like figs.", "Dinner: stew", "a", "b"]
     assert read(tmp_path, "\n".join(notes)) == notes
