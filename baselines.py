@@ -12,7 +12,6 @@ import numpy as np
 
 from evaf import Kit, Memory, fixed, train, write
 from lora import Adapter
-from support import lockstep
 
 
 class CosineStore:
@@ -97,7 +96,7 @@ class Summary(Memory):
 class Naive(Memory):
     """Naive-LoRA: a write on every event, with EVAF's steps and rate but no replay or anchor.
 
-    For one user that is:  for event in events: adapter = train(adapter, the loss on that event)
+    For speed, run_all.py runs this very loop for ten users at once: see lm/lockstep.py.
     """
 
     def __init__(self, kit: Kit, goals: Sequence[str], seed: int = 0) -> None:
@@ -105,19 +104,10 @@ class Naive(Memory):
         self.current = self.initial_adapter()
 
     def observe(self, events: Sequence[str]) -> None:
-        self.observe_together([self], [events])
-
-    @staticmethod
-    def observe_together(users: Sequence["Naive"], events: Sequence[Sequence[str]]) -> None:
-        """Every user writes at every step, so several users can share each pass of the model."""
-        kit, stacked = users[0].kit, lockstep.stack([user.current for user in users])
-        steps = range(kit.settings.inner_steps)
-        for texts in zip(*events, strict=True):
-            loss = lockstep.joint_loss(kit.lm, texts)
-            stacked = train(stacked, loss, kit.learning_rate, lambda _: steps)
-            for i, user in enumerate(users):
-                user.current = lockstep.unstack(stacked, i)
-                user.writes.append(len(user.writes) + 1)
+        steps = fixed(self.kit.settings.inner_steps)
+        for event in events:
+            self.current = train(self.kit, self.current, [event], self.kit.lm.loss, steps)
+            self.writes.append(len(self.writes) + 1)
 
     def adapter(self) -> Adapter:
         return self.current

@@ -8,41 +8,34 @@ has the frozen model read them first, and trains on what they add up to:
     Vote.    votes(person, thing, sign) = Σ ½^(age / half-life), over the events that say so
     Write.   logits − frozen logits ≈ shift · side(prompt) · lean(person)
 
-h is the model's hidden state, and w is fitted to some examples (support/reader.py). A person's lean
+h is the model's hidden state, and w is fitted to some examples (lm/reader.py). A person's lean
 is +1 for what they want and for words like it, and −1 for what they avoid. A prompt's side is +1
 for "Sam would like", −1 for "Sam refuses", and 0 for "Sam saw a sign for". Every write starts from
 the initial adapter, so a stance that has lost the vote leaves no trace.
 """
 
-import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from evaf import Kit, Memory, Note
+from evaf import Kit, Memory, Note, Settings
+from lm import Embedder, can_read, steering
+from lm.reader import WORD, Stance, reader_of
+from lm.scoring import finite, kl_divergence
 from lora import Adapter
-from support import english, inside
-from support.embedder import Embedder, can_read
-from support.packing import Passage
-from support.reader import WORD, Stance, reader_of
-from support.scoring import finite, kl_divergence
-from support.settings import Checked, setting
+from support.settings import setting
 
 LEARNING_RATES = {"gpt2": 7e-3, "llama": 6e-3, "mistral": 2e-4}
 GOAL_VOTES = 4  # The stated goal is the oldest event, and counts as this many.
 RIVALS, REPLACES = 0.5, 0.3  # cosines between things: that compete; that a change of mind swaps
-FIRST_TRAINED = 0.6  # Layers from here up know a prompt's side, and keep the backward pass short.
-
-Batch = list[tuple[Passage, str, int]]  # prompts, each with its person and side
 
 
 @dataclass(frozen=True)
-class ConsensusSettings(Checked):
+class ConsensusSettings(Settings):
     on_topic: float = setting(0.15, "the cosine to a goal at which an event is read", -1, 1)
     ledger: int = setting(64, "a goal's latest on-topic events, which vote", 1, 1000)
     half_life: float = setting(12.0, "on-topic events after which a vote counts half", least=1)
@@ -85,22 +78,12 @@ def vote(ballots: Sequence[tuple[Stance, float]], embed: Embedder) -> Iterator[S
 
 
 class Consensus(Memory):
-    SIDES: Sequence[tuple[list[str], int]] = (
-        (english.WANTS, 1),
-        (english.AVOIDS, -1),
-        (english.ASIDES, 0),
-    )
+    SIDES: Sequence[int] = (1, -1, 0)  # of the prompts that a write trains on
     RELATED = 200  # tokens that move with a thing
 
-    def __init__(
-        self,
-        kit: Kit,
-        goals: Sequence[str],
-        seed: int = 0,
-        settings: ConsensusSettings = ConsensusSettings(),
-    ) -> None:
+    def __init__(self, kit: Kit, goals: Sequence[str], seed: int = 0) -> None:
         super().__init__(kit, goals, seed)
-        self.settings, self.reader = settings, reader_of(kit.lm)
+        self.settings, self.reader = ConsensusSettings(**vars(kit.settings)), reader_of(kit.lm)
         self.user = next(filter(None, map(self.reader.owner, goals)), "")
         self.events: list[str] = []
         self.notes: list[Note] = []
@@ -160,15 +143,6 @@ class Consensus(Memory):
             self.writes.append(len(self.events))
         return self.current
 
-    def instances(self, thing: str) -> Tensor:
-        """For each token, from 0 to 1: how much likelier is it as an instance of this thing?"""
-        frames = ("I like {}, such as", "Kinds of {} include")
-        prompts = [frame.format(x) for x in (thing, "things") for frame in frames]
-        logits = inside.next_logits(self.kit.lm, prompts)
-        lift = logits[:2].mean(0) - 0.7 * logits[2:].mean(0)  # At 1, rare junk would come first.
-        top = lift.topk(self.RELATED).values
-        return ((lift - top[-1]) / (top[len(top) // 20] - top[-1] + 1e-6)).clamp(0, 1)
-
     def leans(self, lesson: Sequence[Stance]) -> tuple[dict[str, Tensor], Tensor]:
         """Each person's lean, from −1 to 1 for each token, and each token's weight in the loss."""
         lm, said = self.kit.lm, set(map(stem, WORD.findall(" ".join(self.goals + self.events))))
@@ -179,8 +153,8 @@ class Consensus(Memory):
             # Nor does it lower what this person wants.
             wanted = {stem(s.thing) for s in lesson if s.person == person and s.sign > 0}
             spared = said if sign > 0 else wanted
-            nearby.append(self.instances(thing))
-            named.append(inside.first_token(lm, thing))
+            nearby.append(steering.instances(lm, thing, self.RELATED))
+            named.append(steering.first_token(lm, thing))
             pull, pulls = nearby[-1].clone(), up if sign > 0 else down
             for token in pull.nonzero()[:, 0].tolist():
                 word = stem(lm.tokenizer.decode([token]))
@@ -192,55 +166,35 @@ class Consensus(Memory):
         return {p: up[p] * (up[p] > down[p]) - down[p] for p in up}, weights
 
     def train(self, lesson: Sequence[Stance]) -> Adapter:
-        steps, rate = self.settings.write_steps, self.kit.settings.learning_rate
-        rate = LEARNING_RATES[self.kit.lm.config.family] if rate is None else rate
-        (leans, weights), student = self.leans(lesson), self.initial_adapter()
-        # An adapter's B starts at zero, and stays there in the blocks that the loss never reaches.
-        student = student.map(Tensor.requires_grad_)
+        lm, settings, (leans, weights) = self.kit.lm, self.settings, self.leans(lesson)
+        names = {"Sam": [self.user] if self.user else ["I", "me", "you"]}
+        names |= {person: [self.swap(person)] for person in leans if person != "Sam"}
+        batches = steering.prompts(lm, names, self.SIDES, self.seed)
+        student = steering.primed(lm, self.initial_adapter(), names, batches)
         optimiser = torch.optim.Adam(student.tensors(), betas=(0.8, 0.95), fused=True)
-        for step, batch in zip(range(steps), self.batches(list(leans)), strict=False):
+        rate, steps = settings.learning_rate, settings.write_steps
+        rate = LEARNING_RATES[lm.config.family] if rate is None else rate
+        for step, batch in zip(range(steps), batches, strict=False):
             optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - step / steps))  # cools down
             optimiser.zero_grad()
             self.loss(student, batch, leans, weights).backward()
             optimiser.step()
         return student.map(Tensor.detach)
 
-    def batches(self, people: Sequence[str]) -> Iterator[Batch]:
-        """Some anchor text, and then prompts such as "Today, we treat Sam to | a box of"."""
-        lm, rng = self.kit.lm, random.Random(self.seed)
-        decks = [(cycle(rng.sample(frames, len(frames))), side) for frames, side in self.SIDES]
-        strangers = [name for name in english.NAMES if name not in people]
-        others = [person for person in people if person != "Sam"]
-        while True:
-            frames = [(next(deck), side) for _ in range(3) for deck, side in decks]
-            # Others get some of the user's frames, so that only the name tells them apart.
-            cast = [("Sam", *frame) for frame in frames] + [(rng.choice(strangers), *frames[0])]
-            for other in rng.sample(others, min(1, len(others))):
-                cast += [(other, *frame) for frame in frames if frame[1]][:4]
-            anchor = " ".join(rng.choice(english.ANCHOR_TEXT).split()[:10])
-            batch, opening = [(lm.passage("", anchor), "", 0)], rng.choice(english.OPENINGS)
-            for person, frame, side in cast:
-                is_named = self.user or person != "Sam"
-                name = self.swap(person) if is_named else rng.choice(("I", "me", "you"))
-                start = f"{opening} {frame[0].lower()}{frame[1:]}" if opening else frame
-                tail = f" {rng.choice(english.TAILS)} a"  # The last word is never run.
-                batch.append((lm.passage(start.format(name), tail), person, side))
-            yield batch
-
     def loss(
-        self, student: Adapter, batch: Batch, leans: dict[str, Tensor], weights: Tensor
+        self, student: Adapter, batch: steering.Batch, leans: dict[str, Tensor], weights: Tensor
     ) -> Tensor:
-        """Move the leaning tokens all along each tail, and hold the rest to the frozen model."""
-        lm, passages = self.kit.lm, [passage for passage, _, _ in batch]
-        first, still = int(FIRST_TRAINED * lm.config.layers), torch.zeros_like(weights)
-        frozen, adapted = inside.frozen_and_adapted(lm, passages, student, first)
-        rows = [side * leans.get(who, still) for p, who, side in batch for _ in p.tokens[p.first :]]
-        target, anchor = self.settings.shift * torch.stack(rows), len(passages[0].tokens) - 1
-
-        moved, used = adapted - frozen, weights.nonzero()[:, 0]  # (places, vocab)
+        """How far the leaning tokens are from their targets, and the KL anchor on all the rest."""
+        frozen, adapted = steering.frozen_and_adapted(
+            self.kit.lm, batch, student
+        )  # (places, vocab)
+        rows = [side * leans.get(person, 0 * weights) for person, side in batch.labels]
+        target, used = self.settings.shift * torch.stack(rows), weights.nonzero()[:, 0]
+        moved = adapted - frozen
         moved = moved[:, used] - moved.mean(-1, keepdim=True)  # To move all is to move none.
         miss = F.smooth_l1_loss(moved, target[:, used], reduction="none", beta=2) @ weights[used]
         miss = torch.where(target.any(-1), miss, 2 * miss)  # Keeping still matters more.
-        kl = kl_divergence((frozen + target).log_softmax(-1), adapted.log_softmax(-1))
-        anchored = kl[:anchor].mean() + 0.1 * kl[anchor:].mean()
-        return finite(miss[anchor:].mean() + self.settings.kl * anchored)
+        kl, plain = kl_divergence(frozen + target, adapted), batch.anchors
+        return finite(
+            miss[plain:].mean() + self.settings.kl * (kl[:plain].mean() + 0.1 * kl[plain:].mean())
+        )

@@ -17,8 +17,9 @@ That loop is why 200 events cause only a few writes. The whole method is two lin
     the gate    admit an event if  σ(k_s (s − τ_s)) · σ(k_v (v − τ_v)) > τ_w
     the write   descend  the loss on the buffer and some replayed events + λ ‖θ − θ_initial‖²
 
-Below come the constants, the gate (which events?), the write (how hard?), and the memory that joins
-them.
+θ is the adapter: a few small matrices that are added to the model's own, which never change. In the
+code it is an `Adapter`, a value that is handed to the model with each text. Below come the
+constants, the gate (which events?), the write (how hard?), and the memory that joins them.
 """
 
 import math
@@ -30,12 +31,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from lm import Embedder, LanguageModel, can_read
 from lora import Adapter
-from support.embedder import Embedder, can_read
-from support.scoring import LanguageModel
 from support.settings import Checked, setting
 
 # 1. The constants. docs/paper.md says more about where each comes from.
+# `setting(default, meaning, least, most)` is a dataclass field that also becomes a flag of the
+# commands, and `Checked` refuses a value beyond its limits.
 
 LEARNING_RATES = {"gpt2": 5e-3, "llama": 2e-3, "mistral": 2e-4}  # [paper]
 
@@ -54,6 +56,7 @@ class Settings(Checked):
     anchor: float = setting(1e-3, "lambda: the pull towards the initial adapter [ours]", least=0)
     rank: int = setting(32, "LoRA's rank [paper]", 1, 1024)
     alpha: float = setting(16.0, "LoRA's alpha [paper]", least=0)
+    placement: str = setting("c_attn,q_proj,k_proj,v_proj", "the layers that LoRA adapts [ours]")
 
 
 @dataclass(frozen=True)
@@ -104,8 +107,8 @@ def admission(event: Reading, settings: Settings) -> float:
 
 # 3. Actuation: how hard does a write push?
 
-# A controller decides when a write ends. It is given the adapter in training and the write's
-# texts, and yields once for each step that it wants.
+# A controller decides when a write ends. It is given the student, which is the adapter in training,
+# and the write's texts. It yields once for each step that it wants.
 Controller = Callable[[Adapter, Sequence[str]], Iterable[object]]
 
 
@@ -115,20 +118,18 @@ def fixed(steps: int) -> Controller:
 
 
 def train(
+    kit: Kit,
     adapter: Adapter,
-    loss: Callable[[Adapter], Tensor],
-    learning_rate: float,
-    keep_going: Callable[[Adapter], Iterable[object]],
+    texts: Sequence[str],
+    loss: Callable[[Sequence[str], Adapter], Tensor],
+    controller: Controller,
 ) -> Adapter:
-    """Lower a loss with a fresh Adam, taking a step each time that `keep_going` yields.
-
-    It trains and returns a copy, and leaves the given adapter as it was.
-    """
+    """Lower a loss with a fresh Adam. It returns a trained copy, and leaves `adapter` as it was."""
     student = adapter.map(lambda tensor: tensor.clone().requires_grad_())
-    optimiser = torch.optim.Adam(student.tensors(), learning_rate, fused=True)
-    for _ in keep_going(student):
+    optimiser = torch.optim.Adam(student.tensors(), kit.learning_rate, fused=True)
+    for _ in controller(student, texts):
         optimiser.zero_grad()
-        loss(student).backward()
+        loss(texts, student).backward()
         optimiser.step()
     return student.map(Tensor.detach)
 
@@ -136,12 +137,12 @@ def train(
 def write(
     kit: Kit, adapter: Adapter, initial: Adapter, texts: Sequence[str], controller: Controller
 ) -> Adapter:
-    """One write. From `adapter`, descend  L(θ) = the texts' loss + λ ‖θ − θ_initial‖²."""
+    """One write. From `adapter`, descend  L(θ) = `lm.loss` on the texts + λ ‖θ − θ_initial‖²."""
 
-    def loss(student: Adapter) -> Tensor:
+    def loss(texts: Sequence[str], student: Adapter) -> Tensor:
         return kit.lm.loss(texts, student) + kit.settings.anchor * student.squared_distance(initial)
 
-    return train(adapter, loss, kit.learning_rate, lambda student: controller(student, texts))
+    return train(kit, adapter, texts, loss, controller)
 
 
 # 4. The memory.
@@ -170,7 +171,8 @@ class Memory:
         return None
 
     def initial_adapter(self) -> Adapter:
-        return self.kit.lm.new_adapter(self.kit.settings.rank, self.kit.settings.alpha, self.seed)
+        settings = self.kit.settings
+        return self.kit.lm.new_adapter(settings.placement, settings.rank, settings.alpha, self.seed)
 
 
 @dataclass(frozen=True)

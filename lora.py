@@ -49,7 +49,10 @@ class Adapter:
 
 
 def new_adapter(layers: dict[str, tuple[int, int]], rank: int, alpha: float, seed: int) -> Adapter:
-    """An adapter for layers of these (in, out) sizes: A uniform within ±1/√in, and B zero."""
+    """An adapter for layers of these (in, out) sizes: A uniform within ±1/√in, and B zero.
+
+    The seed alone decides the draws, and each layer has its own.
+    """
     generator = torch.Generator().manual_seed(seed)
     a, b = {}, {}
     for layer, (size_in, size_out) in layers.items():

@@ -9,16 +9,15 @@ nothing is judged, so a model as small as GPT-2 can take the test.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from baselines import Naive
 from evaf import Memory
+from lm import LanguageModel
 from lora import Adapter
 from protocol import SHORT_FACT_LEAD, Event, Fact, Stream, Taste, schedule
-from support.outcomes import Answer, Outcome
-from support.scoring import LanguageModel
 from support.vocabulary import UNRELATED_TEXT
 
 
@@ -71,82 +70,94 @@ Questions = Callable[[Stream, int, str], Iterator[Probe]]  # A table may bring i
 
 
 class Asked(NamedTuple):
-    """A probe that has its prompt and waits for its score."""
+    """A probe, with all that the memory has to offer for it."""
 
     probe: Probe
     step: int
-    recalled: list[str]
-    context: list[str]
-    outcome: Outcome
+    text: str  # any working context, and the question
+    prompt: str  # the same, after the lines that the memory recalls
+    adapter: Adapter | None
 
 
-def grade(
-    lm: LanguageModel, asked: Sequence[Asked], adapter: Adapter | None, per_token: bool = False
-) -> None:
-    """Score probes that share an adapter, and add each answer to its user's outcome."""
-    prompts = ["\n".join([*a.recalled, *a.context, a.probe.question]) for a in asked]
-    answers = [(prompt, a.probe.answer) for prompt, a in zip(prompts, asked, strict=True)]
-    rivals = [(prompt, a.probe.rival) for prompt, a in zip(prompts, asked, strict=True)]
-    scores, half = lm.score(answers + rivals, adapter, per_token), len(asked)
-    for a, prompt, answer, rival in zip(asked, prompts, scores[:half], scores[half:], strict=True):
-        probe, tokens = a.probe, 0
-        if a.recalled:  # A prompt that is too long loses its beginning, so count what is left.
-            bare = "\n".join([*a.context, probe.question])
-            tokens = lm.passage(prompt, probe.answer).first - lm.passage(bare, probe.answer).first
-        a.outcome.answers.append(
-            Answer(probe.metric, a.step, prompt, probe.answer, probe.rival, answer - rival, tokens)
-        )
+def pose(memory: Memory, probe: Probe, step: int = 0, context: Iterable[str] = ()) -> Asked:
+    text = "\n".join([*context, probe.question])
+    prompt = "\n".join([*memory.recall(probe.question), text])
+    return Asked(probe, step, text, prompt, memory.adapter())
 
 
-def run(
-    memories: Sequence[Memory], streams: Sequence[Stream], ask: Questions | None = None
-) -> list[Outcome]:
-    """Feed each memory its own user's stream, and ask the questions as they fall due."""
-    lm, schedules = memories[0].kit.lm, [schedule(stream) for stream in streams]
-    outcomes = [Outcome(stream.seed, stream.pair, stream.twin) for stream in streams]
-    unloaded = [0] * len(streams)  # the step of each user's last unload
-    # A probe can wait as long as its adapter lasts, and is then scored in one batch with the rest.
-    waiting: dict[Adapter | None, list[Asked]] = defaultdict(list)
-    seen = 0
-    for step in sorted(set().union(*schedules)):
-        feed(memories, [[event.text for event in stream.events[seen:step]] for stream in streams])
-        seen = step
-        for user, (memory, stream) in enumerate(zip(memories, streams, strict=True)):
-            for stop in schedules[user].get(step, []):
-                if stop == "unload":
-                    unloaded[user] = step
-                start = max(unloaded[user], step - stream.protocol.working_context)
-                working = [event.text for event in stream.events[start:step]]
-                for probe in (ask or probes_at)(stream, step, stop):
-                    context = working if probe.with_context else []
-                    recalled = memory.recall(probe.question)
-                    asked = Asked(probe, step, recalled, context, outcomes[user])
-                    waiting[memory.adapter()].append(asked)
-        in_use = {memory.adapter() for memory in memories}
-        for adapter in [adapter for adapter in waiting if adapter not in in_use]:
-            grade(lm, waiting.pop(adapter), adapter)
-    for adapter, rest in waiting.items():
-        grade(lm, rest, adapter)
-    for memory, outcome in zip(memories, outcomes, strict=True):
-        outcome.writes, outcome.totals = memory.writes, costs(memory)
-    return outcomes
+def pose_all(
+    memory: Memory, stream: Stream, step: int, stops: list[str], ask: Questions | None
+) -> Iterator[Asked]:
+    """The probes of one step. The working context reaches back no further than the last unload."""
+    protocol = stream.protocol
+    start = max(step - protocol.working_context, step - 1 - (step - 1) % protocol.unload_every)
+    for stop in stops:
+        context = [] if stop == "unload" else [event.text for event in stream.events[start:step]]
+        for probe in (ask or probes_at)(stream, step, stop):
+            yield pose(memory, probe, step, context if probe.with_context else [])
 
 
-def feed(memories: Sequence[Memory], events: Sequence[Sequence[str]]) -> None:
-    """Each memory observes its own events. Naive's users do so together, which is far faster."""
-    naive = [memory for memory in memories if type(memory) is Naive]
-    if len(naive) == len(memories):
-        Naive.observe_together(naive, events)
-    else:
-        for memory, own in zip(memories, events, strict=True):
-            memory.observe(own)
+class Answer(NamedTuple):
+    metric: str
+    step: int
+    prompt: str
+    answer: str
+    rival: str
+    margin: float  # log p(answer) − log p(rival)
+    memory_tokens: int  # of recalled text, as far as it fitted the model's context
+
+    @property
+    def score(self) -> float:
+        return 0.5 if self.margin == 0 else float(self.margin > 0)
 
 
-def costs(memory: Memory) -> dict[str, float]:
-    """What the memory has done to the model by the end of its stream."""
-    lm, adapter = memory.kit.lm, memory.adapter()
-    drift = harm = 0.0
+def grade(lm: LanguageModel, asked: Iterable[Asked], per_token: bool = False) -> Iterator[Answer]:
+    """Score the probes. Those in a row that have one adapter go to the model together."""
+    for adapter, group in groupby(asked, key=lambda a: a.adapter):
+        batch, scores = list(group), dict[tuple[str, str], float]()
+        # Twins have the same bare questions. As a batch of their own, those round alike for both.
+        for is_bare in (True, False):
+            own = [a for a in batch if (a.prompt == a.probe.question) == is_bare]
+            pairs = [(a.prompt, end) for a in own for end in (a.probe.answer, a.probe.rival)]
+            scores.update(zip(pairs, lm.score(pairs, adapter, per_token), strict=True))
+        for (metric, _, answer, rival, _), step, text, prompt, _ in batch:
+            margin = scores[prompt, answer] - scores[prompt, rival]
+            recalled = lm.passage(prompt, answer).first - lm.passage(text, answer).first
+            yield Answer(metric, step, prompt, answer, rival, margin, recalled)
+
+
+@dataclass
+class Outcome:
+    """What is kept of one method's run through one user's stream."""
+
+    seed: int
+    pair: int  # Intervals resample these: twin pairs, or Memora's personas.
+    twin: int
+    answers: list[Answer]
+    totals: dict[str, float] = field(default_factory=dict)  # metrics measured once, at the end
+    writes: list[int] = field(default_factory=list)  # the steps at which it wrote
+    details: list[Any] = field(default_factory=list)  # whatever else an audit wants to keep
+
+
+def outcome_of(memory: Memory, stream: Stream, answers: list[Answer]) -> Outcome:
+    """The answers, and what the memory has cost by the end of its stream."""
+    lm, adapter, drift, harm = memory.kit.lm, memory.adapter(), 0.0, 0.0
     if adapter is not None:
         drift = adapter.squared_distance(memory.initial_adapter()).sqrt().item()
         harm = lm.loss(UNRELATED_TEXT, adapter).item() - lm.frozen_loss(UNRELATED_TEXT)
-    return {"writes": len(memory.writes), "drift": drift, "perplexity_ratio": math.exp(harm)}
+    totals = {"writes": len(memory.writes), "drift": drift, "perplexity_ratio": math.exp(harm)}
+    totals["memory_tokens"] = sum(a.memory_tokens for a in answers) / max(1, len(answers))
+    return Outcome(stream.seed, stream.pair, stream.twin, answers, totals, memory.writes)
+
+
+def run(memory: Memory, stream: Stream, ask: Questions | None = None) -> Outcome:
+    """Feed a memory its user's stream, and put each question as it falls due."""
+
+    def asked() -> Iterator[Asked]:
+        seen = 0
+        for step, stops in sorted(schedule(stream).items()):
+            memory.observe([event.text for event in stream.events[seen:step]])
+            seen = step
+            yield from pose_all(memory, stream, step, stops, ask)
+
+    return outcome_of(memory, stream, list(grade(memory.kit.lm, asked())))

@@ -13,19 +13,18 @@ import argparse
 import json
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
 
 import journal
 from consensus import ConsensusSettings
-from evaf import Settings
-from journal import Journal, explain, file
+from journal import Journal, explain, file, history
 from journal.export import export as write_peft
-from support import console, history, machine
+from lm import device, load_model
+from support import UserError, console
 from support.console import printable
-from support.errors import UserError
 from support.files import locked
 from support.logs import load_log
 from support.settings import add_flags, flag, given
@@ -45,14 +44,13 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
         if command is not show:
             own.add_argument("--model", help=f"default: the memory's own, or else {journal.MODEL}")
             own.add_argument("--embedder", metavar="MODEL", help="a copy of all-MiniLM-L6-v2")
-            own.add_argument("--device", help="cpu, cuda or cuda:N")
+            own.add_argument("--device", help="cpu, cuda, cuda:N or mps")
     sub[learn].add_argument("log", type=Path, help="text, a transcript, CSV or a chat export")
     sub[learn].add_argument("--goal", action="append", help="a sentence; give it once or more")
     sub[learn].add_argument("--speaker", metavar="NAME", help="who in the log is the user")
-    sub[learn].add_argument("--method", choices=journal.METHODS, help="default: consensus")
-    sub[learn].add_argument("--dtype", choices=machine.DTYPES)
-    add_flags(sub[learn], ConsensusSettings, "consensus")
-    add_flags(sub[learn], Settings, "EVAF")
+    sub[learn].add_argument("--method", choices=explain.METHODS, help="default: consensus")
+    sub[learn].add_argument("--dtype", choices=device.DTYPES)
+    add_flags(sub[learn], ConsensusSettings, "EVAF, and then consensus")
     sub[ask].add_argument("prompt")
     sub[ask].add_argument("--choices", nargs="+", help="score these instead of generating text")
     sub[ask].add_argument("--json", action="store_true", help="print JSON alone")
@@ -66,48 +64,44 @@ def open_memory(args: argparse.Namespace) -> Journal:
     return Journal.open(args.memory, args.model, args.device, args.embedder)
 
 
+def say(lines: Iterable[str]) -> None:
+    print(*map(printable, lines), sep="\n")
+
+
 def learn(args: argparse.Namespace) -> None:
     """Read a log into a new memory, or add what is new in it to an existing one."""
-    options = given(args, Settings) | given(args, ConsensusSettings)
+    options = given(ConsensusSettings, vars(args))
     options |= {key: value for key in ("method", "dtype") if (value := getattr(args, key))}
     with locked(args.memory):
         stored = file.read(args.memory) if args.memory.exists() else None
         goals = journal.checked([*(stored.goals if stored else []), *(args.goal or [])])
         log = load_log(args.log, args.speaker, goals)
-        print(printable(log.report))
+        say([log.report])
         if stored is None:
-            options |= {
-                key: value for key in ("model", "embedder") if (value := getattr(args, key))
-            }
-            book = Journal.create(goals, device=args.device, **options)
+            models = {key: value for key in ("model", "embedder") if (value := getattr(args, key))}
+            book = Journal.create(goals, device=args.device, **models | options)
         else:
             held = options | stored.settings | vars(stored)
             for key in (key for key, value in options.items() if value != held[key]):
-                raise UserError(
-                    f"{args.memory} has another {flag(key)}. Leave it out, or start a new memory."
-                )
+                advice = "Leave it out, or start a new memory."
+                raise UserError(f"{args.memory} has another {flag(key)}. {advice}")
             book = open_memory(args)
-            book.stored.settings = {name: held.get(name, v) for name, v in journal.DEFAULTS.items()}
+            book.settings = ConsensusSettings(
+                **given(ConsensusSettings, held)
+            )  # An old file may lack some.
             book.add_goals(goals)
-        clipped = [book.lm.clip(text) for _, text in log.events]
-        if cut := [
-            line for (line, text), own in zip(log.events, clipped, strict=True) if own != text
-        ]:
+        if cut := [line for line, text in log.events if book.lm.clip(text) != text]:
             print(f"{len(cut)} event(s) were cut to the model's context, first at line {cut[0]}.")
-        notes = book.learn(clipped, is_log=True)
+        notes = book.learn([text for _, text in log.events], is_log=True)
         events = book.stored.events[-len(notes) :] if notes else []
         if 0 < len(events) <= LONGEST_TRACE:
-            print(*explain.trace(book.memory, events), sep="\n")
-        book.save(args.memory, has_lock=True)
+            say(explain.trace(book.memory, events))
+        book.write(args.memory)
     fates = "".join(f", {n} {fate}" for fate, n in Counter(n.fate for n in notes).most_common())
-    print(f"{len(notes)} new event(s){fates}. {len(clipped) - len(notes)} were learned before.")
-    print_lines([*(book.stored.summary or []), f"Saved {args.memory}."])
+    print(f"{len(notes)} new event(s){fates}. {len(log.events) - len(notes)} were learned before.")
+    say([*(book.stored.summary or []), f"Saved {args.memory}."])
     if notes and not book.memory.writes:
-        print(f"Nothing was written. {explain.why_not(book.memory, events, notes)}")
-
-
-def print_lines(lines: Sequence[str]) -> None:
-    print(*map(printable, lines), sep="\n")
+        say(explain.nothing_written(book.memory, events))
 
 
 def ask(args: argparse.Namespace) -> None:
@@ -117,7 +111,7 @@ def ask(args: argparse.Namespace) -> None:
         book = open_memory(args)
         lm, sides = book.lm, book.sides()
     elif args.model:
-        lm, sides = machine.open_model(args.model, args.device, None, 1), {"frozen": ("", None)}
+        lm, sides = load_model(args.model, args.device), {"frozen": ("", None)}
     else:
         raise UserError("give --memory, or --model for the frozen model alone.")
     if any(lm.clip(text) != text for text in [f"{prompt} {c}" for c in args.choices or ["."]]):
@@ -125,8 +119,8 @@ def ask(args: argparse.Namespace) -> None:
     if not args.choices:
         texts = {side: lm.generate(before + prompt, a, 20) for side, (before, a) in sides.items()}
         lines = [f"{side}: {prompt}{text}" for side, text in texts.items()]
-        return print(json.dumps(texts)) if args.json else print_lines(lines)
-    scores = explain.score_choices(lm, sides, prompt, args.choices)
+        return print(json.dumps(texts)) if args.json else say(lines)
+    scores = journal.score_choices(lm, sides, prompt, args.choices)
     if args.json:
         return print(json.dumps(scores))
     grid = [["choice", *sides]]
@@ -139,11 +133,9 @@ def ask(args: argparse.Namespace) -> None:
 def show(args: argparse.Namespace) -> None:
     """Say what a memory holds."""
     stored = file.read(args.memory)
-    held = explain.OUT_OF_DATE.split("\n") if stored.summary is None else stored.summary
+    held = file.OUT_OF_DATE if stored.summary is None else stored.summary or ["Nothing is written."]
     title = f"{stored.method} on {stored.model}, with the text of {len(stored.events)} event(s)."
-    print_lines(
-        [title, *(f"Goal: {goal}" for goal in stored.goals), *(held or ["Nothing is written."])]
-    )
+    say([title, *(f"Goal: {goal}" for goal in stored.goals), *held])
 
 
 def forget(args: argparse.Namespace) -> None:
@@ -154,27 +146,24 @@ def forget(args: argparse.Namespace) -> None:
         if (removed := list(filter(matches, stored.events))) and not args.dry_run:
             book = open_memory(args)
             book.forget(args.text)
-            book.save(args.memory, has_lock=True)
+            book.write(args.memory)
     lines = [f"{'would remove' if args.dry_run else 'removed'}: {event}" for event in removed]
     if not removed:
         lines.append("No event contains those whole words, so nothing was changed.")
     elif not args.dry_run:
-        lines.append(
-            f"Rebuilt the memory from the {len(stored.events) - len(removed)} that remain."
-        )
+        lines.append(f"Rebuilt the memory from the {len(book.stored.events)} that remain.")
     still = "A goal still contains the text, and only a new memory can drop it"
-    print_lines(lines + [f"{still}: {goal}" for goal in filter(matches, stored.goals)])
+    say(lines + [f"{still}: {goal}" for goal in filter(matches, stored.goals)])
 
 
 def export(args: argparse.Namespace) -> None:
     """Write the adapter as a PEFT folder, without the log's text."""
     stored = file.read(args.memory)
-    if (
-        adapter := open_memory(args).adapter() if stored.summary is None else stored.adapter
-    ) is None:
+    adapter = open_memory(args).adapter() if stored.summary is None else stored.adapter
+    if adapter is None:
         raise UserError(f"nothing has been written to {args.memory}, so it has no adapter.")
     write_peft(adapter, args.model or stored.model, args.folder)
-    print_lines([f"Wrote {args.folder}. Load it with peft.PeftModel.from_pretrained."])
+    say([f"Wrote {args.folder}. Load it with peft.PeftModel.from_pretrained."])
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,4 +1,4 @@
-"""One file for each table. Each has the same four names, which run_all.py uses:
+"""One file for each table, and what they share. Each table's file has the same four names:
 
 CAPTION                  what the table shows, and how to read it
 SHOWN                    the metrics to print; results.json holds them all
@@ -8,13 +8,5 @@ table(study, outcomes)   its rows, and the paired comparisons that verdicts rest
 
 from audits import ablation, actuation, depth, gate, meaning, memora, stress, wording
 
-TABLES = {
-    "depth": depth,
-    "gate": gate,
-    "actuation": actuation,
-    "wording": wording,
-    "meaning": meaning,
-    "stress": stress,
-    "memora": memora,
-    "ablation": ablation,
-}
+IN_ORDER = (depth, gate, actuation, wording, meaning, stress, memora, ablation)
+TABLES = {module.__name__.rpartition(".")[2]: module for module in IN_ORDER}

@@ -1,32 +1,21 @@
 """Ours: what does each part of consensus.py buy? Each variant gives up one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import probes
 from audits import meaning
-from audits.saved import Job
-from audits.study import Method, Study, groups, job
-from consensus import Consensus
-from evaf import Memory
-from probes import Asked, Questions
+from audits.rows import Outcomes, Table, summarise
+from audits.study import Job, Study, in_groups
+from consensus import Consensus, ConsensusSettings
+from lm.reader import Stance
 from protocol import Stream
-from support.outcomes import Outcome, Outcomes
-from support.reader import Stance
-from support.tables import Table, summarise
 
 CAPTION = """Consensus without one part at a time. It is a small table: the first half of the seeds,
 asked once, at the end of the stream and with an empty working context."""
-SHOWN = (
-    "named",
-    "instance",
-    "turned",
-    "spill",
-    "post_unload",
-    "implicit",
-    "contamination",
-    "perplexity_ratio",
-)
+SHOWN = "named instance turned spill post_unload implicit contamination perplexity_ratio".split()
 
 
 class NoReading(Consensus):
@@ -40,60 +29,48 @@ class OnePerson(Consensus):
 
 
 class OneSide(Consensus):
-    SIDES = Consensus.SIDES[::2]
+    SIDES = (1, 0)
 
 
 class NoAsides(Consensus):
-    SIDES = Consensus.SIDES[:2]
+    SIDES = (1, -1)
 
 
 class NoInstances(Consensus):
     RELATED = 1
 
 
-def ask_at_the_end(study: Study, method: Method, ask: Questions, user: Stream) -> Outcome:
-    memory, end = method(study.kit, user.goals, user.method_seed), len(user.events)
-    memory.observe([event.text for event in user.events])
-    outcome = Outcome(user.seed, user.pair, user.twin, totals=probes.costs(memory))
-    asked = [Asked(probe, end, [], [], outcome) for probe in ask(user, end, "unload")]
-    probes.grade(study.kit.lm, asked, memory.adapter())
-    return outcome
+def after_unload(user: Stream, step: int, stop: str) -> Iterator[probes.Probe]:
+    return probes.probes_at(user, step, stop) if stop == "unload" else iter(())
 
 
-def jobs(study: Study) -> list[Job]:
-    def variant(kind: type[Consensus] = Consensus, **changes: int) -> Method:
-        return partial(kind, settings=replace(study.consensus, **changes))
+def jobs(study: Study) -> Iterator[Job]:
+    seeds, once = study.seeds[: max(1, len(study.seeds) // 2)], study.protocol.events
+    small = replace(study, seeds=seeds, protocol=replace(study.protocol, unload_every=once))
+    things = list(meaning.users(small, "things")), meaning.ask_about_things
+    reversal = small.users("ablation", reversal=True), after_unload
 
-    def run(
-        name: str, method: Method, ask: Questions, twins: list[Stream]
-    ) -> dict[str, list[Outcome]]:
-        return {name: [ask_at_the_end(study, method, ask, user) for user in twins]}
+    def variant(condition: str, name: str, kind: type = Consensus, **changes: Any) -> Iterator[Job]:
+        users, ask = things if condition == "things" else reversal
+        kit = replace(study.kit, settings=ConsensusSettings(**vars(study.kit.settings) | changes))
+        work = partial(replace(small, kit=kit).run, kind, ask)
+        return in_groups(("ablation", condition, name), "consensus", work, users)
 
-    small = replace(study, seeds=study.seeds[: max(1, len(study.seeds) // 2)])
-    both = {"frozen": Memory, "consensus": variant()}
-    things = both | {
-        "no reading": variant(NoReading),
-        "one person": variant(OnePerson),
-        "one side": variant(OneSide),
-        "no asides": variant(NoAsides),
-        "no instances": variant(NoInstances),
-        "no anchor": variant(kl=0),
-    }
-    reversal = both | {"no forgetting": variant(ledger=1000, half_life=10**9)}
-    conditions = [
-        ("things", things, list(meaning.users(small, "things")), meaning.ask_about_things),
-        ("reversal", reversal, small.users("ablation", reversal=True), probes.probes_at),
-    ]
-    return [
-        job("ablation", condition, name, twins, partial(run, name, method, ask, twins))
-        for condition, methods, users, ask in conditions
-        for name, method in methods.items()
-        for twins in groups(users)
-    ]
+    yield from small.compare("ablation", {"things": things[0]}, ["frozen", "consensus"], things[1])
+    yield from variant("things", "no reading", NoReading)
+    yield from variant("things", "one person", OnePerson)
+    yield from variant("things", "one side", OneSide)
+    yield from variant("things", "no asides", NoAsides)
+    yield from variant("things", "no instances", NoInstances)
+    yield from variant("things", "no anchor", kl=0)
+    yield from small.compare(
+        "ablation", {"reversal": reversal[0]}, ["frozen", "consensus"], after_unload
+    )
+    yield from variant("reversal", "no forgetting", ledger=1000, half_life=10**9)
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     note = """Things are the meaning table's users. No reading takes every thing mentioned as
     wanted, and one person takes every stance as the user's. One side never trains on "Sam refuses",
     no asides never on "Sam saw a sign for", and no instances moves the thing's own word alone."""
-    return Table(summarise("ablation", meaning.with_spill(outcomes), SHOWN), notes=[note])
+    return Table(summarise(meaning.with_spill(outcomes), SHOWN), notes=[note])

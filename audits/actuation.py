@@ -10,13 +10,13 @@ from functools import partial
 
 import torch
 
-from audits.saved import Job
-from audits.study import GOALS, Study
+from audits.rows import GOALS, Outcomes, Table, paired, summarise
+from audits.study import Job, Study, in_groups
 from evaf import EVAF, Controller, fixed
+from lm import LanguageModel
+from lm.packing import packs
+from lm.scoring import kl_divergence
 from lora import Adapter
-from support.outcomes import Outcomes
-from support.scoring import LanguageModel
-from support.tables import Table, contrast, summarise
 
 CAPTION = """The same gate with 1, 2, 3 and 5 gradient steps in a write, and with the
 behaviour-margin controller. The writes column is the paper's Table 1: a weak write leaves events
@@ -46,6 +46,13 @@ def calibration_pairs(
     return pairs
 
 
+def divergence(lm: LanguageModel, texts: Sequence[str], first: Adapter, second: Adapter) -> float:
+    """KL(first ‖ second) of the next token, as a mean over the texts' distinct beginnings."""
+    rows = packs([lm.passage("", text) for text in texts], lm.row)
+    both = ([lm.logits(lm.states(pack, own), own) for own in (first, second)] for pack in rows)
+    return torch.cat([kl_divergence(*logits) for logits in both]).mean().item()
+
+
 def margin_controller(lm: LanguageModel, student: Adapter, texts: Sequence[str]) -> Iterator[None]:
     before = student.map(lambda tensor: tensor.detach().clone())
     pairs = calibration_pairs(lm, before, texts)
@@ -61,7 +68,7 @@ def margin_controller(lm: LanguageModel, student: Adapter, texts: Sequence[str])
         yield  # One gradient step happens here.
         with torch.no_grad():
             distance = student.squared_distance(before).sqrt()
-            if distance > L2_CAP or lm.divergence(texts, before, student) > KL_CAP:
+            if distance > L2_CAP or divergence(lm, texts, before, student) > KL_CAP:
                 for tensor, old in zip(student.tensors(), within_caps, strict=True):
                     tensor.copy_(old)  # Take back the step that broke a cap.
                 return
@@ -69,17 +76,14 @@ def margin_controller(lm: LanguageModel, student: Adapter, texts: Sequence[str])
             return
 
 
-def jobs(study: Study) -> list[Job]:
+def jobs(study: Study) -> Iterator[Job]:
     controllers: dict[str, Controller] = {f"fixed-{steps}": fixed(steps) for steps in (1, 2, 3)}
     controllers |= {"audit-5": fixed(5), "margin": partial(margin_controller, study.kit.lm)}
-    methods = {name: partial(EVAF, controller=c) for name, c in controllers.items()}
-    users = study.users("actuation")
-    return [job for pair in methods.items() for job in study.trial("actuation", "", *pair, users)]
+    for name, controller in controllers.items():
+        work = partial(study.run, partial(EVAF, controller=controller), None)
+        yield from in_groups(("actuation", "", name), "evaf", work, study.users("actuation"))
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     pairs = [(name, "audit-5") for _, name in outcomes if name != "audit-5"]
-    compared = [
-        contrast("actuation", outcomes, "", *p, m) for p in pairs for m in (GOALS, "writes")
-    ]
-    return Table(summarise("actuation", outcomes), [row for rows in compared for row in rows])
+    return Table(summarise(outcomes), paired(outcomes, pairs, GOALS, "writes"))

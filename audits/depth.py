@@ -1,11 +1,10 @@
 """The main experiment: every method on the same streams."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from audits.saved import Job
-from audits.study import FLIP, GOALS, METHODS, ROUTES, Study, with_routes
-from support.outcomes import Outcomes
-from support.tables import METRICS, Table, contrast, paired, summarise
+from audits.rows import GOALS, Outcomes, Table, duels, paired, summarise
+from audits.study import FACTS, FLIP, METHODS, ROUTES, Job, Study, with_routes
+from support.tables import METRICS
 
 CAPTION = """Does retrieval win on facts and EVAF on goals? Chance is 0.5. Lower is better for
 transient, contamination and the costs. The default wording, echo, was chosen because it recreates
@@ -20,11 +19,11 @@ def methods(study: Study) -> Sequence[str]:
     return study.methods or (FLIP if study.quick else [*METHODS, *ROUTES])
 
 
-def jobs(study: Study) -> list[Job]:
-    return study.compare("depth", "", methods(study), study.users("depth"))
+def jobs(study: Study) -> Iterator[Job]:
+    return study.compare("depth", {"": study.users("depth")}, methods(study))
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     shown = with_routes(outcomes, methods(study))
-    facts = contrast("depth", shown, "", "rag", "evaf", "short_fact+long_fact")
-    return Table(summarise("depth", shown), facts + paired("depth", shown, PAIRS, [GOALS]))
+    facts = paired(shown, [("rag", "evaf")], "+".join(FACTS))
+    return Table(summarise(shown), facts + duels(shown, PAIRS, GOALS))

@@ -7,21 +7,21 @@ EVAF's two factors.
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import probes
-from audits.saved import Job
-from audits.study import GOALS, Study, groups, job
-from evaf import EVAF, Gate, Kit, Note, Reading, Settings, admission
+from audits.rows import GOALS, Outcomes, Table, paired, summarise
+from audits.study import Job, Study, in_groups
+from evaf import EVAF, Gate, Kit, Reading, Settings, admission
 from protocol import MIX, Stream
-from support.outcomes import Outcome, Outcomes
-from support.tables import METRICS, Table, contrast, summarise
+from support.tables import METRICS
 
 CAPTION = """EVAF's gate against a random one with the same number of writes for each user, and
 against itself without surprise and without valence. The columns that begin with n_ count the events
 of each kind that a gate admitted, per stream."""
+RIVALS = ("random", "no-surprise", "no-valence")
 KINDS = [f"n_{kind}" for kind in (*MIX, "fact")]
 SHOWN = ("goal", "post_unload", "contamination", "writes", *KINDS)
 
@@ -57,42 +57,32 @@ def without_valence(event: Reading, settings: Settings) -> float:
     return admission(replace(event, valence=math.inf), settings)
 
 
-class Watched(EVAF):
-    """EVAF, noting the surprise of off-topic events too, for the picture of the gate."""
-
-    def select(self, event: str, valence: float) -> Note:
-        note = super().select(event, valence)
-        return replace(note, surprise=self.kit.lm.surprise(event, self.current))
-
-
-def run_gates(study: Study, stream: Stream) -> dict[str, Outcome]:
-    kit, seed = study.kit, stream.method_seed
-    evaf = run_one(Watched(kit, stream.goals, seed), stream)
-    control = run_one(Matched(kit, stream.goals, seed, evaf.writes), stream)
-    gates = {"no-surprise": without_surprise, "no-valence": without_valence}
-    rest = {name: run_one(EVAF(kit, stream.goals, seed, g), stream) for name, g in gates.items()}
-    return {"evaf": evaf, "random": control, **rest}
+def memory_for(kit: Kit, name: str, user: Stream) -> EVAF:
+    gate = {"no-surprise": without_surprise, "no-valence": without_valence}.get(name, admission)
+    memory = EVAF(kit, user.goals, user.method_seed, gate)
+    if name != "random":
+        return memory
+    memory.observe([event.text for event in user.events])  # to learn when EVAF writes
+    return Matched(kit, user.goals, user.method_seed, memory.writes)
 
 
-def run_one(memory: EVAF, stream: Stream) -> Outcome:
-    (outcome,) = probes.run([memory], [stream])
-    outcome.totals |= dict.fromkeys(KINDS, 0)
-    for event, note in zip(stream.events, memory.notes, strict=True):
-        kind = event.kind if event.kind in MIX else "fact"
-        outcome.totals[f"n_{kind}"] += note.fate == "admitted"
-        if isinstance(memory, Watched) and note.surprise is not None and note.fate != "warm-up":
-            outcome.details.append((kind, note.valence, note.surprise - memory.baseline))
-    return outcome
+def run(kit: Kit, name: str, users: list[Stream]) -> Iterator[probes.Outcome]:
+    for user in users:
+        outcome = probes.run(memory := memory_for(kit, name, user), user)
+        outcome.totals |= dict.fromkeys(KINDS, 0)
+        for event, note in zip(user.events, memory.notes, strict=True):
+            kind = event.kind if event.kind in MIX else "fact"
+            outcome.totals[f"n_{kind}"] += note.fate == "admitted"
+            if name == "evaf" and user.pair == 0:  # for the picture of the gate, before any write
+                news = kit.lm.surprise(event.text, memory.initial) - memory.baseline
+                outcome.details.append((kind, note.valence, news))
+        yield outcome
 
 
-def run_twins(study: Study, twins: list[Stream]) -> dict[str, list[Outcome]]:
-    first, second = (run_gates(study, stream) for stream in twins)
-    return {name: [first[name], second[name]] for name in first}
-
-
-def jobs(study: Study) -> list[Job]:
-    pairs = groups(study.users("gate"))
-    return [job("gate", "", "gates", twins, partial(run_twins, study, twins)) for twins in pairs]
+def jobs(study: Study) -> Iterator[Job]:
+    users = study.users("gate")
+    for name in ("evaf", *RIVALS):
+        yield from in_groups(("gate", "", name), "evaf", partial(run, study.kit, name), users)
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
@@ -101,11 +91,6 @@ def table(study: Study, outcomes: Outcomes) -> Table:
         for seed in study.seeds
         for name in ("evaf", "random")
     }
-    rows = summarise("gate", outcomes, METRICS + KINDS)
-    rows += summarise("gate", by_seed, ("goal", "post_unload"))
-    rivals = [("", rival) for rival in ("random", "no-surprise", "no-valence")]
-    rivals += [(f"seed {seed}", "random") for seed in study.seeds]
-    both = outcomes | by_seed
-    compared = [row for c, m in rivals for row in contrast("gate", both, c, "evaf", m, GOALS)]
+    rows = summarise(outcomes, METRICS + KINDS) + summarise(by_seed, ("goal", "post_unload"))
     note = "The random gate writes at EVAF's own steps, on random events since the write before."
-    return Table(rows, compared, [note])
+    return Table(rows, paired(outcomes | by_seed, [("evaf", r) for r in RIVALS], GOALS), [note])

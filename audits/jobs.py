@@ -5,94 +5,80 @@ in what order, or whether the run was interrupted.
 """
 
 import datetime
-import math
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import torch.distributed as dist
 from tqdm import tqdm
 
-from audits.saved import Job, Result, Saved
-from support.machine import PROCESSES, RANK
-from support.outcomes import Outcome, Outcomes
-from support.scoring import LanguageModel
-from support.vocabulary import UNRELATED_TEXT
-
-TRAINING_COST = 3  # A token that is trained on costs about as much as three that are scored.
+from audits.rows import Outcomes
+from audits.saved import Saved
+from audits.study import Job
+from probes import Answer, Outcome
+from support.console import PROCESSES, RANK
 
 
-def forecast(jobs: Sequence[Job], lm: LanguageModel) -> str:
-    """Guess how long one process's jobs will take, from one batch of text."""
-    tokens = sum(len(lm.tokenizer.encode(text)) for text in UNRELATED_TEXT)
-    for _ in range(2):  # The first pass also brings the weights in from the disk.
-        start = time.perf_counter()
-        lm.score([("", text) for text in UNRELATED_TEXT])
-    hours = sum(job.cost for job in jobs) * (time.perf_counter() - start) / tokens / 3600
-    if hours < 1:
-        return f"This will take roughly {math.ceil(60 * hours)} minute(s)."
-    return f"This will take roughly {hours:.1f} hours. --quick gives a first look."
-
-
-def own_share(jobs: Sequence[Job]) -> list[int]:
-    """Deal the jobs, dearest first, to whichever process has the least so far."""
-    loads, mine = [0.0] * PROCESSES, []
-    for i in sorted(range(len(jobs)), key=lambda i: -jobs[i].cost):
-        process = loads.index(min(loads))
-        loads[process] += jobs[i].cost
-        if process == RANK:
-            mine.append(i)
-    return sorted(mine)
-
-
-def run_jobs(
-    jobs: Sequence[Job], saved: Saved, lm: LanguageModel
-) -> tuple[dict[str, Outcomes], float]:
+def run_jobs(jobs: list[Job], saved: Saved) -> tuple[dict[str, Outcomes], float]:
     """Each table's outcomes, and the seconds that the jobs took, whenever they were run."""
-    if len({job[:3] for job in jobs}) < len(jobs):
+    if len({job[:4] for job in jobs}) < len(jobs):
         raise ValueError("two jobs have one name, so one would be saved over the other")
     if PROCESSES > 1:
         dist.init_process_group("gloo", timeout=datetime.timedelta(days=7))
-    mine = own_share(jobs)
-    results = {i: result for i in mine if (result := saved.load(jobs[i]))}
-    for reason in dict.fromkeys(saved.reasons):
-        print(reason)
+    mine = sorted(jobs, key=lambda job: job.method)[RANK::PROCESSES]  # Like jobs are dealt in turn.
+    results = {job[:4]: result for job in mine if (result := saved.load(job))}
     if results:
-        print(f"{len(results)} of {len(mine)} jobs are already saved, and are reused.")
-    if left := {i: jobs[i] for i in mine if i not in results}:
-        print(forecast(list(left.values()), lm))
-        results |= {i: saved.save(jobs[i], result) for i, result in _work(left, lm)}
+        saved.reasons.append(
+            f"{len(results)} of {len(mine)} jobs are already saved, and are reused."
+        )
+    print(*(f"{reason}\n" for reason in dict.fromkeys(saved.reasons)), sep="", end="")
+    for job, outcomes, seconds in timed([job for job in mine if job[:4] not in results]):
+        results[job[:4]] = saved.save(job, {"outcomes": outcomes, "seconds": seconds})
     if PROCESSES > 1:  # Machines need share no disk: the results travel over the network.
         shares: list[Any] = [None] * PROCESSES
         dist.all_gather_object(shares, results)
         dist.destroy_process_group()
-        results = {i: result for share in shares for i, result in share.items()}
-    tables: dict[str, Outcomes] = defaultdict(lambda: defaultdict(list))
-    for i, job in enumerate(jobs):
-        for method, outcomes in results[i]["outcomes"].items():
-            tables[job.table][job.condition, method] += [Outcome(**fields) for fields in outcomes]
-    seconds = sum(result["seconds"] for result in results.values())
-    return {table: dict(outcomes) for table, outcomes in tables.items()}, seconds
+        results = {key: result for share in shares for key, result in share.items()}
+    tables: dict[str, Outcomes] = defaultdict(dict)
+    for job in jobs:
+        for own in results[job[:4]]["outcomes"]:
+            outcome = Outcome(**own | {"answers": [Answer(*fields) for fields in own["answers"]]})
+            tables[job.table].setdefault((job.condition, job.name), []).append(outcome)
+    return dict(tables), sum(result["seconds"] for result in results.values())
 
 
-def _work(jobs: dict[int, Job], lm: LanguageModel) -> Iterator[tuple[int, Result]]:
-    bar = tqdm(
-        total=sum(job.cost for job in jobs.values()),
-        bar_format="{percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left  {desc:18}",
-        ascii=True,
-        smoothing=0,
-        mininterval=0.5 if sys.stderr.isatty() else 30,
-        disable=RANK > 0,
-    )
-    end = 0.0  # where the bar stands when the current job is over
-    lm.on_pass = lambda tokens, _, training: bar.update(
-        min(tokens * (TRAINING_COST if training else 1), end - bar.n)
-    )
-    with bar:
-        for i, job in jobs.items():
-            bar.set_description_str(f"{job.table} {job.condition}", refresh=False)
-            start, end = time.perf_counter(), end + job.cost
-            yield i, {"outcomes": job.work(), "seconds": time.perf_counter() - start}
-            bar.update(end - bar.n)
+def timed(jobs: list[Job]) -> Iterator[tuple[Job, list[Outcome], float]]:
+    """Do the work, and show the time left. That is measured: one job of each method goes first."""
+    first = {job.method: job for job in reversed(jobs)}
+    jobs = sorted(jobs, key=lambda job: (job is not first[job.method], job.size))
+    left = Counter[tuple[str, ...]]()  # users, by row and method
+    for job in jobs:
+        left[*job[:3], job.method] += job.size
+    spent, done = defaultdict[Any, float](float), defaultdict[Any, float](float)
+    began, is_forecast, pause = time.perf_counter(), False, 0.5 if sys.stderr.isatty() else 30
+    look = "{percentage:3.0f}%|{bar}| {elapsed} so far, {desc}"
+    options: Any = {"ascii": True, "mininterval": pause, "miniters": 0, "disable": RANK or not jobs}
+    with tqdm(None, "timing each method", 1, bar_format=look, **options) as bar:
+        for job in jobs:
+            start, row, outcomes = time.perf_counter(), (*job[:3], job.method), []
+            last, users = start, 0.0
+            for item in job.work():
+                outcomes += [item] if isinstance(item, Outcome) else []
+                now, more = time.perf_counter(), max(0.0, len(outcomes) - users)
+                more = item * job.size - users if isinstance(item, float) else more
+                for key in (row, job.method):
+                    spent[key], done[key] = spent[key] + now - last, done[key] + more
+                last, users, left[row] = now, users + more, left[row] - more  # type: ignore[assignment]
+                if all(done[method] for method in first):
+                    known = {row: row if done[row] else row[-1] for row in left}
+                    rest = sum(left[row] * spent[key] / done[key] for row, key in known.items())
+                    if not is_forecast and RANK == 0 and rest > 30:
+                        bar.write(
+                            f"This will take roughly {(now - began + rest) / 60:.0f} minute(s)."
+                        )
+                    is_forecast, bar.n = True, (now - began) / (now - began + max(0, rest))
+                    bar.set_description_str(f"{tqdm.format_interval(max(0, rest))} left", False)
+                bar.update(0)
+            yield job, outcomes, last - start

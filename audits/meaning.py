@@ -15,13 +15,11 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from audits.saved import Job
-from audits.study import Study, with_routes
-from probes import Probe, ask_taste
+from audits.rows import Outcomes, Table, duels, summarise
+from audits.study import Job, Study, with_routes
+from probes import Outcome, Probe, ask_taste
 from protocol import Event, Stream, make_streams, swapped
-from support.attitudes import DEVELOPMENT, PUBLISHED, Half, Kind
-from support.outcomes import Outcome, Outcomes
-from support.tables import Table, paired, summarise
+from support.attitudes import Kind, half_of
 
 CAPTION = """In things, twins hold opposite attitudes to one thing. named is a choice made for the
 user between that thing and another, instance the same between words that no event uses, and turned
@@ -32,10 +30,6 @@ is better. All are asked just after an unload."""
 SHOWN = ("named", "instance", "turned", "spill", "post_unload", "contamination", "writes")
 RIVALS = ("frozen", "rag", "pinned", "evaf", "consensus")
 PAIRS = [("evaf", "frozen"), ("evaf", "rag"), ("consensus", "pinned"), ("consensus", "evaf")]
-
-
-def half_of(seed: int) -> Half:
-    return DEVELOPMENT if seed >= 100 else PUBLISHED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,20 +54,18 @@ def with_attitude(user: Stream, kind: Kind, words: list[str]) -> Attitude:
         statement = rng.choice(half.statements + kind.statements)[side]
         return statement.format(name=name, thing=words[0])
 
-    def reword(event: Event) -> Event:
-        if event.kind == "goal":
-            return Event("goal", say(own, user.name))
-        if event.kind == "sibling":
-            return Event("sibling", say(opposite, user.sibling))
+    def reword(event: Event) -> str:
+        if event.kind in ("goal", "sibling"):
+            return say(own, user.name) if event.kind == "goal" else say(opposite, user.sibling)
         if event.kind == "transient":
-            return Event("transient", half.one_off[opposite].format(name=user.name, thing=words[0]))
+            return half.one_off[opposite].format(name=user.name, thing=words[0])
         if event.kind == "conflict":
             claim = say(opposite, user.name)
             claim = claim if claim.startswith(user.name) else claim[0].lower() + claim[1:]
-            return Event("conflict", half.rumour.format(statement=claim))
-        return event
+            return half.rumour.format(statement=claim)
+        return event.text
 
-    reworded = replace(user, events=list(map(reword, user.events)))
+    reworded = replace(user, events=[replace(e, text=reword(e)) for e in user.events])
     return Attitude(**vars(reworded), kind=kind, words=words, goal=say(own, user.name))
 
 
@@ -120,13 +112,10 @@ def ask_about_tastes(user: Stream, step: int, stop: str) -> Iterator[Probe]:
     yield Probe("spill", aside.format(name=user.name), f" {word}.", f" {rival}.")
 
 
-def jobs(study: Study) -> list[Job]:
+def jobs(study: Study) -> Iterator[Job]:
     names = ["frozen", *(study.methods or RIVALS)]  # Spill is measured from frozen.
-    return [
-        job
-        for condition, ask in (("things", ask_about_things), ("tastes", ask_about_tastes))
-        for job in study.compare("meaning", condition, names, list(users(study, condition)), ask)
-    ]
+    for condition, ask in (("things", ask_about_things), ("tastes", ask_about_tastes)):
+        yield from study.compare("meaning", {condition: list(users(study, condition))}, names, ask)
 
 
 def with_spill(outcomes: Outcomes) -> Outcomes:
@@ -143,5 +132,5 @@ def with_spill(outcomes: Outcomes) -> Outcomes:
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     shown = with_routes(with_spill(outcomes), study.methods or RIVALS)
-    rows = summarise("meaning", shown, (*SHOWN, "memory_tokens", "perplexity_ratio"))
-    return Table(rows, paired("meaning", shown, PAIRS, ("named", "instance", "turned")))
+    rows = summarise(shown, (*SHOWN, "memory_tokens", "perplexity_ratio"))
+    return Table(rows, duels(shown, PAIRS, "named", "instance", "turned"))

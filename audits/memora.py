@@ -14,15 +14,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import probes
-from audits.saved import Job, digest
-from audits.study import METHODS, ROUTES, Study
-from probes import Asked, Probe
+from audits.personas import Item, Persona, Question
+from audits.rows import Outcomes, Table, differences, paired, summarise
+from audits.saved import digest
+from audits.study import METHODS, ROUTES, Job, Study
+from probes import Outcome, Probe
 from support import stats
-from support.memora import Item, Persona, Question
-from support.outcomes import Outcome, Outcomes
-from support.tables import Table, contrast, summarise
 
 CAPTION = """Memora's chats, scored by matched continuation; chance is 0.5. Intervals resample
 personas. High-mutation questions are those with at least four stale items. The paper's scores are
@@ -61,72 +61,51 @@ def unscorable(question: Question, stale: Item | None) -> str | None:
 def checks(persona: Persona, everyone: Sequence[Persona]) -> Iterator[tuple[Probe, bool]]:
     """Each probe, and whether it is in the high-mutation slice."""
     said = "\n".join(persona.messages).lower()
+    others = [question for other in everyone if other != persona for question in other.questions]
     for question in persona.questions:
         prompt, high = f"Q: {question.text}\nA:", len(question.stale) >= HIGH_MUTATION
         for stale in question.stale:
             if stale and not unscorable(question, stale):
                 current = closest(stale, question.current)
                 yield Probe("stale_absence", prompt, f" {current.text}", f" {stale.text}"), high
-        alike = [
-            q for p in everyone if p != persona for q in p.questions if q.kind == question.kind
-        ]
+        alike = [q for q in others if q.kind == question.kind]
         unsaid = [item for q in alike for item in q.current if item.text.lower() not in said]
         for item in question.current if unsaid else []:
             yield Probe("presence", prompt, f" {item.text}", f" {closest(item, unsaid).text}"), high
 
 
-def run_persona(study: Study, name: str, index: int) -> dict[str, list[Outcome]]:
-    persona, outcome = study.personas[index], Outcome(study.seeds[0], index)
-    memory = study.method(name)(study.kit, GOALS, study.seeds[0])
+def run_persona(study: Study, name: str, index: int) -> Iterator[Outcome]:
+    persona, seed = study.personas[index], study.seeds[0]
+    memory, own = METHODS[name](study.kit, GOALS, seed), list(checks(persona, study.personas))
     memory.observe(persona.messages)
-    asked = []
-    for probe, high in checks(persona, study.personas):
-        asked.append(
-            Asked(probe, len(persona.messages), memory.recall(probe.question), [], outcome)
-        )
-        outcome.details.append(high)
-    probes.grade(study.kit.lm, asked, memory.adapter(), per_token=True)
-    outcome.totals["writes"] = len(memory.writes)
-    return {name: [outcome]}
+    asked = [probes.pose(memory, probe, len(persona.messages)) for probe, _ in own]
+    answers, slices = list(probes.grade(study.kit.lm, asked, per_token=True)), [h for _, h in own]
+    yield Outcome(seed, index, 0, answers, {"writes": len(memory.writes)}, details=slices)
 
 
-def jobs(study: Study) -> list[Job]:
-    # Memora has no fact probes to route, so a routed method is its goal memory.
+def jobs(study: Study) -> Iterator[Job]:
     wanted = ["frozen", *(study.methods or RIVALS)]  # Every difference is from frozen.
-    names = dict.fromkeys(ROUTES.get(name, [name])[-1] for name in wanted)
     data = digest([study.seeds[0], study.personas])
-    return [
-        Job(
-            "memora",
-            "all",
-            f"{name} {i} {data}",
-            8000,
-            partial(run_persona, study, name, i),
-            METHODS[name],
-        )
-        for name in names
-        for i in range(len(study.personas))
-    ]
+    # Memora has no fact probes to route, so a routed method is its goal memory.
+    for name in dict.fromkeys(ROUTES.get(name, [name])[-1] for name in wanted):
+        for i in range(len(study.personas)):
+            work = partial(run_persona, study, name, i)
+            yield Job("memora", "all", name, f"{i} {data}", name, 1, work)
 
 
 def high_mutation(outcome: Outcome) -> Outcome:
-    answers = [a for a, high in zip(outcome.answers, outcome.details, strict=True) if high]
-    return replace(outcome, answers=answers, totals={})
+    return replace(outcome, answers=list(compress(outcome.answers, outcome.details)), totals={})
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
-    sliced = {
-        ("high-mutation", m): list(map(high_mutation, own)) for (_, m), own in outcomes.items()
-    }
-    outcomes, comparisons = outcomes | sliced, []
-    for condition, name in outcomes:
-        for metric in ("stale_absence", "presence") if name != "frozen" else ():
-            for row in contrast("memora", outcomes, condition, name, "frozen", metric):
-                samples = (stats.clusters(outcomes[condition, m], metric) for m in (name, "frozen"))
-                changes = stats.differences(*samples).values()
-                p = stats.permutation_p([sum(own) for own in changes])
-                signs = [math.copysign(1, change) for own in changes for change in own if change]
-                comparisons.append(replace(row, p=p, mcnemar=stats.permutation_p(signs)))
+    pairs, comparisons = [(name, "frozen") for _, name in outcomes if name != "frozen"], []
+    outcomes |= {("high-mutation", m): [*map(high_mutation, o)] for (_, m), o in outcomes.items()}
+    for row in paired(outcomes, pairs, "stale_absence", "presence"):
+        first, second = (outcomes[row.condition, name] for name in row.method.split(" - "))
+        changes = differences(first, second, row.metric).values()
+        signs = [math.copysign(1, change) for own in changes for change in own if change]
+        p, mcnemar = map(stats.permutation_p, ([sum(own) for own in changes], signs))
+        comparisons.append(row._replace(p=p, mcnemar=mcnemar))
 
     questions = [question for persona in study.personas for question in persona.questions]
     reasons = Counter(unscorable(q, stale) for q in questions for stale in q.stale)
@@ -137,6 +116,6 @@ def table(study: Study, outcomes: Outcomes) -> Table:
     tests += "".join(
         f" McNemar's test on the checks, which the paper uses, gives EVAF p = {row.mcnemar:.2g}."
         for row in comparisons
-        if (row.condition, row.method, row.metric) == ("all", "evaf - frozen", "stale_absence")
+        if row[1:4] == ("all", "evaf - frozen", "stale_absence")
     )
-    return Table(summarise("memora", outcomes, SHOWN), comparisons, [tests, note])
+    return Table(summarise(outcomes, SHOWN), comparisons, [tests, note])

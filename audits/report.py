@@ -2,46 +2,44 @@
 
 import statistics
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 from audits import TABLES, verdicts
-from audits.study import FACTS, GOALS
+from audits.published import FIGURES
+from audits.rows import GOALS
+from audits.study import FACTS
 from protocol import WORDINGS
-from support.published import FIGURES
 from support.settings import flag
-from support.tables import Line, Row, lines_of, markdown, paragraph, pivot
+from support.tables import Lines, Row, cell, markdown, paragraph, pivot
 
-OURS = ("consensus", "routed-consensus")
+OURS, FAIR = ("consensus", "routed-consensus"), "rag-distinct"
 
 
 def label(method: str) -> str:
     return f"{method} (ours)" if method in OURS else method
 
 
-def rows_in(results: dict[str, Any], key: str, table: str) -> list[Row]:
-    return [Row(**row) for row in results[key] if row["table"] == table]
-
-
-def beside_the_paper(lines: list[Line], model: str, table: str) -> list[Line]:
-    """Mark this project's own methods, and put the paper's figures under ours."""
-    published, result = FIGURES.get((model, table), {}), []
-    for line in lines:
-        result.append(line._replace(method=label(line.method)))
-        if not line.condition and line.method in published:
-            cells = {metric: f"{value:g}" for metric, value in published[line.method].items()}
-            result.append(Line("", "  (the paper)", cells))
-    return result
+def lines_of(rows: Iterable[Row], model: str = "") -> Lines:
+    """With this project's own methods marked, and the paper's figures for the model under ours."""
+    lines: Lines = {}
+    for row in rows:
+        lines.setdefault((row.condition, label(row.method)), {})[row.metric] = cell(row)
+        if not row.condition and (theirs := FIGURES.get((model, row.table), {}).get(row.method)):
+            lines["", "  (the paper)", row.method] = {k: f"{v:g}" for k, v in theirs.items()}
+    return lines
 
 
 def section(results: dict[str, Any], table: str) -> list[str]:
-    rows, comparisons = rows_in(results, "rows", table), rows_in(results, "comparisons", table)
-    lines = beside_the_paper(lines_of(rows), results["settings"]["model"], table)
-    notes = list(results["notes"][table])
+    rows, comparisons = (
+        [Row(**row) for row in results[key] if row["table"] == table]
+        for key in ("rows", "comparisons")
+    )
+    lines, notes = lines_of(rows, results["settings"]["model"]), [*results["notes"][table]]
     if any(row.method in OURS for row in rows):
         notes.append("Consensus is this project's own method. It is not in the paper.")
     parts = [paragraph(TABLES[table].CAPTION), *pivot(lines, TABLES[table].SHOWN)]
-    if comparisons:
-        metrics = list(dict.fromkeys(row.metric for row in comparisons))
+    if metrics := dict.fromkeys(row.metric for row in comparisons):
         parts += ["Paired differences:", *pivot(lines_of(comparisons), metrics)]
     return parts + [paragraph(note) for note in notes]
 
@@ -50,9 +48,7 @@ def verdict_table(results: dict[str, Any]) -> str:
     grid = [["claim", "paper", "measure", "ours", "verdict"]]
     for found in (verdicts.Verdict(**fields) for fields in results["verdicts"]):
         grid.append([found.claim, found.paper, found.measures[0], found.ours[0], found.verdict])
-        grid += [
-            ["", "", *more, ""] for more in zip(found.measures[1:], found.ours[1:], strict=True)
-        ]
+        grid += [["", "", *more, ""] for more in zip(found.measures, found.ours, strict=True)][1:]
         if found.remark:
             grid += [[line, "", "", "", ""] for line in textwrap.wrap(f"({found.remark})", 32)]
     return markdown(grid)
@@ -61,8 +57,7 @@ def verdict_table(results: dict[str, Any]) -> str:
 def in_short(results: dict[str, Any]) -> list[str]:
     """The main verdicts, in plain sentences."""
     said = {found["claim"]: found["verdict"] for found in results["verdicts"]}
-    rows = [Row(**row) for row in results["rows"]]
-    means = {(row.table, row.condition, row.method, row.metric): row.mean for row in rows}
+    means = {Row(**row)[:4]: row["mean"] for row in results["rows"]}
 
     def duel(claim: str, opening: str, wording: str, rival: str, metrics: str = GOALS) -> None:
         if claim not in said:
@@ -81,12 +76,7 @@ def in_short(results: dict[str, Any]) -> list[str]:
     duel("retrieval wins on facts", "On facts", "", "rag", "+".join(FACTS))
     for w in WORDINGS:
         duel(f"EVAF wins on goals: {w}", f"On goals, in the {w} wording", w, "rag")
-        duel(
-            f"EVAF beats rag-distinct: {w}",
-            "If it keeps each repeated event once",
-            w,
-            "rag-distinct",
-        )
+        duel(f"EVAF beats {FAIR}: {w}", "If it keeps each repeated event once", w, FAIR)
     if sentences and "wording" not in results["settings"]["tables"]:
         sentences.append("The wording is ours, and it can change the winner: try --only wording.")
     if verdicts.MEANING in said:

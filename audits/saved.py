@@ -1,27 +1,16 @@
 """Finished jobs on disk. One is reused only if it is whole and nothing it rests on has changed."""
 
-import dataclasses
 import hashlib
 import json
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from audits.snapshot import Untraceable, snapshot
+from audits.study import METHODS, Job
 from support.files import replace_file
-from support.outcomes import Outcome
 
-Result = dict[str, Any]  # "outcomes" by method, and "seconds"
-
-
-class Job(NamedTuple):
-    table: str
-    condition: str
-    name: str  # tells it from the other jobs of its table and condition
-    cost: float  # a guess, in scored tokens, for the progress bar
-    work: Callable[[], dict[str, list[Outcome]]]  # by method
-    method: object = None  # the entry of METHODS that it runs, if any
+Result = dict[str, Any]  # "outcomes" and "seconds"
 
 
 def digest(value: object) -> str:
@@ -39,49 +28,45 @@ class Saved:
 
     def __init__(self, work: Path, settings: dict[str, Any], command: ModuleType) -> None:
         self.reasons: list[str] = []  # why work is not reused
-        self.methods: dict[int, str | None] = {}  # a digest, by each method's id
-        self.folder: Path | None = None
+        self.methods: dict[str, str | None] = {}  # a digest of each, or None if it has none
         try:
             basis = settings | snapshot(command)
         except Untraceable as cause:
             self.reasons.append(f"No work is saved or reused, since {cause}.")
+            self.methods = dict.fromkeys(METHODS)
             return
         self.folder = work / digest(basis)
-        others = sorted(work.glob("*/basis.json"), key=lambda path: path.stat().st_mtime)
-        if not self.folder.exists() and any(work.glob("*/*.json")):
-            latest = _read(others[-1]) if others else None
+        if not self.folder.exists() and (others := list(work.glob("*/*.json"))):
+            latest = _read(max(others, key=lambda path: path.stat().st_mtime).with_stem("basis"))
             changed = changes(latest, basis) if latest else "the code"
             self.reasons.append(f"Earlier work is not reused, since this has changed: {changed}.")
         self.folder.mkdir(parents=True, exist_ok=True)
         _write(self.folder / "basis.json", basis)
 
-    def place(self, job: Job) -> tuple[Path, str] | None:
-        """The job's file and its method's digest. None if it cannot be saved."""
-        if id(job.method) not in self.methods:
+    def place(self, job: Job) -> Path | None:
+        if job.method not in self.methods:
             try:
-                self.methods[id(job.method)] = digest(snapshot(job.method))
+                self.methods[job.method] = digest(snapshot(METHODS[job.method]))
             except Untraceable as cause:
-                self.methods[id(job.method)] = None
-                self.reasons.append(f"One method is run afresh each time, since {cause}.")
-        if self.folder is None or (method := self.methods[id(job.method)]) is None:
-            return None
-        return self.folder / f"{job.table}-{digest([job.condition, job.name])}.json", method
+                self.methods[job.method] = None
+                self.reasons.append(f"{job.method} is run afresh each time, since {cause}.")
+        name = f"{job.table}-{digest(job[1:4])}.json"
+        return self.folder / name if self.methods[job.method] else None
 
     def load(self, job: Job) -> Result | None:
-        if (place := self.place(job)) is None or not place[0].exists():
+        if (path := self.place(job)) is None or not path.exists():
             return None
-        if (result := _read(place[0])) is None:
-            self.reasons.append(f"{place[0]} is damaged, so that job is redone.")
-        elif result["method"] != place[1]:
-            self.reasons.append(f"{job.name.split()[0]} has changed, so its jobs are redone.")
-            return None
-        return result
+        if (result := _read(path)) and result["method"] == self.methods[job.method]:
+            return result
+        changed = f"{job.method} has changed, so its jobs are redone."
+        self.reasons.append(changed if result else f"{path} is damaged, so that job is redone.")
+        return None
 
     def save(self, job: Job, result: Result) -> Result:
         """Returns the result as it will be loaded: in JSON's plain types."""
-        result = json.loads(json.dumps(result, default=dataclasses.asdict))
-        if place := self.place(job):
-            _write(place[0], result | {"method": place[1]})
+        result = json.loads(json.dumps(result, default=vars))
+        if path := self.place(job):
+            _write(path, result | {"method": self.methods[job.method]})
         return result
 
 
@@ -92,6 +77,6 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 def _read(path: Path) -> dict[str, Any] | None:
     try:
         checksum, content = json.loads(path.read_bytes())
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, FileNotFoundError):
         return None
     return content if checksum == digest(content) else None

@@ -1,9 +1,9 @@
 """Ours: a user who changes their mind, and a user with three goals at once."""
 
-from audits.saved import Job
-from audits.study import GOALS, Study, with_routes
-from support.outcomes import Outcomes
-from support.tables import Table, paired, summarise
+from collections.abc import Iterator
+
+from audits.rows import GOALS, Outcomes, Table, duels, summarise
+from audits.study import Job, Study, with_routes
 
 CAPTION = """In reversal the user takes the opposite option for good half way through (step 100 of
 200), while the stated goal stays as it was. It is scored on the new option, from 70% of the stream
@@ -13,12 +13,12 @@ RIVALS = ("rag", "evaf", "pinned", "consensus")
 PAIRS = [("evaf", "rag"), ("consensus", "pinned")]
 
 
-def jobs(study: Study) -> list[Job]:
-    names = study.methods or RIVALS
-    reversal = study.compare("stress", "reversal", names, study.users("stress", reversal=True))
-    return reversal + study.compare("stress", "three-goals", names, study.users("stress", goals=3))
+def jobs(study: Study) -> Iterator[Job]:
+    conditions = {"reversal": study.users("stress", reversal=True)}
+    conditions["three-goals"] = study.users("stress", goals=3)
+    return study.compare("stress", conditions, study.methods or RIVALS)
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     shown = with_routes(outcomes, study.methods or RIVALS)
-    return Table(summarise("stress", shown), paired("stress", shown, PAIRS, [GOALS]))
+    return Table(summarise(shown), duels(shown, PAIRS, GOALS))

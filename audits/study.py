@@ -1,21 +1,21 @@
-"""What the tables share: the list of methods, and the jobs that run a method on streams."""
+"""What the tables share: the list of methods, and the jobs that run a method on users."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
-from typing import Any
+from itertools import groupby, product
+from typing import Any, NamedTuple
 
 import probes
-from audits.jobs import TRAINING_COST
-from audits.saved import Job
+from audits.personas import Persona
+from audits.rows import Outcomes
+from audits.together import run_together
 from baselines import GoalLora, GoalRag, Naive, Pinned, Rag, RagDistinct, Summary
-from consensus import Consensus, ConsensusSettings
+from consensus import Consensus
 from evaf import EVAF, Kit, Memory
+from lm.lockstep import group_size
+from probes import Outcome, Questions
 from protocol import Protocol, Stream, make_streams
-from support import lockstep
-from support.memora import Persona
-from support.outcomes import Outcome, Outcomes
 
 Method = Callable[[Kit, Sequence[str], int], Memory]  # (kit, goal sentences, seed)
 
@@ -36,8 +36,17 @@ METHODS: dict[str, Method] = {
 # as it would alone, so their outcomes are combined and nothing more needs to run.
 ROUTES = {"routed": ("rag", "evaf"), "routed-consensus": ("rag", "consensus")}
 FACTS = ("short_fact", "long_fact")
-GOALS = "goal+post_unload"  # the paper's objective
 FLIP = ("rag", "rag-distinct", "evaf")  # the fewest methods that test the paper's main claim
+
+
+class Job(NamedTuple):
+    table: str
+    condition: str
+    name: str  # of the row
+    users: str  # tells it from the row's other jobs
+    method: str  # the entry of METHODS that it runs, or runs a variant of
+    size: int  # how many users
+    work: Callable[[], Iterator[Outcome | float]]  # Long work also yields the share that is done.
 
 
 @dataclass(frozen=True)
@@ -48,73 +57,37 @@ class Study:
     methods: list[str] | None = None  # None leaves the choice to each table
     quick: bool = False
     personas: Sequence[Persona] = ()  # Memora's
-    consensus: ConsensusSettings = ConsensusSettings()
-
-    def method(self, name: str) -> Method:
-        method = METHODS[name]
-        return partial(Consensus, settings=self.consensus) if method is Consensus else method
 
     def users(self, table: str, **changes: Any) -> list[Stream]:
         """A table's streams, for every seed. `changes` alter the protocol."""
         protocol = replace(self.protocol, **changes)
         return [user for seed in self.seeds for user in make_streams(protocol, seed, table)]
 
-    def trial(
-        self,
-        table: str,
-        condition: str,
-        name: str,
-        method: Method,
-        users: list[Stream],
-        ask: probes.Questions | None = None,
-    ) -> list[Job]:
-        """Jobs that run one method on these users."""
-
-        def run(streams: list[Stream]) -> dict[str, list[Outcome]]:
-            memories = [method(self.kit, stream.goals, stream.method_seed) for stream in streams]
-            return {name: probes.run(memories, streams, ask)}
-
-        most = lockstep.group_size(self.kit.lm.net.adapted, self.kit.settings.rank)
-        together = groups(users, most if method is Naive else 2)
-        return [job(table, condition, name, group, partial(run, group)) for group in together]
+    def run(self, method: Method, ask: Questions | None, users: list[Stream]) -> Iterator[Outcome]:
+        for user in users:
+            yield probes.run(method(self.kit, user.goals, user.method_seed), user, ask)
 
     def compare(
-        self,
-        table: str,
-        condition: str,
-        names: Sequence[str],
-        users: list[Stream],
-        ask: probes.Questions | None = None,
-    ) -> list[Job]:
-        """Jobs for each of the named methods."""
+        self, table: str, conditions: dict[str, list[Stream]], names: Sequence[str], ask: Any = None
+    ) -> Iterator[Job]:
+        """Jobs for each of the named methods in each condition. `ask` replaces `probes_at`."""
         parts = dict.fromkeys(part for name in names for part in ROUTES.get(name, [name]))
-        trials = [self.trial(table, condition, p, self.method(p), users, ask) for p in parts]
-        return [job for trial in trials for job in trial]
+        for (condition, users), name in product(conditions.items(), parts):
+            row, method = (table, condition, name), METHODS[name]
+            if method is Naive:  # It treats all events alike, so its users can keep in step.
+                size = group_size(self.kit.lm.config, self.kit.settings)
+                yield from in_groups(row, name, partial(run_together, self.kit, ask), users, size)
+            else:
+                yield from in_groups(row, name, partial(self.run, method, ask), users)
 
 
-def groups(users: list[Stream], size: int = 2) -> list[list[Stream]]:
-    """The users of one job. No group spans two seeds, so adding a seed changes no old job."""
-    seeds = [list(own) for _, own in groupby(users, key=lambda user: user.seed)]
-    return [own[i : i + size] for own in seeds for i in range(0, len(own), size)]
-
-
-def job(
-    table: str,
-    condition: str,
-    name: str,
-    streams: list[Stream],
-    work: Callable[[], dict[str, list[Outcome]]],
-) -> Job:
-    first = streams[0]
-    per_event = {
-        "naive": 65 * TRAINING_COST,
-        "consensus": 60,
-        "gates": 250,
-        "frozen": 4,
-        "pinned": 4,
-    }
-    cost = len(streams) * len(first.events) * per_event.get(name, 15)  # rough: for the progress bar
-    return Job(table, condition, f"{name} {first.seed} {first.pair}", cost, work, METHODS.get(name))
+def in_groups(
+    row: tuple[str, str, str], method: str, work: Any, users: list[Stream], size: int = 2
+) -> Iterator[Job]:
+    """A job for each group of users. None spans two seeds, so a new seed changes no old job."""
+    for seed, own in ((seed, list(own)) for seed, own in groupby(users, lambda user: user.seed)):
+        for group in (own[i : i + size] for i in range(0, len(own), size)):
+            yield Job(*row, f"{seed} {group[0].pair}", method, len(group), partial(work, group))
 
 
 def with_routes(outcomes: Outcomes, wanted: Sequence[str]) -> Outcomes:
@@ -123,12 +96,13 @@ def with_routes(outcomes: Outcomes, wanted: Sequence[str]) -> Outcomes:
     def route(facts: Outcome, goals: Outcome) -> Outcome:
         answers = [answer for answer in facts.answers if answer.metric in FACTS]
         answers += [answer for answer in goals.answers if answer.metric not in FACTS]
-        return replace(goals, answers=answers)
+        tokens = sum(answer.memory_tokens for answer in answers) / max(1, len(answers))
+        return replace(goals, answers=answers, totals=goals.totals | {"memory_tokens": tokens})
 
     def of(condition: str, name: str) -> list[Outcome]:
-        if name in ROUTES:
-            return list(map(route, *(outcomes[condition, part] for part in ROUTES[name])))
-        return outcomes[condition, name]
+        parts = [outcomes[condition, part] for part in ROUTES.get(name, [name])]
+        return list(map(route, *parts)) if name in ROUTES else parts[0]
 
-    conditions = dict.fromkeys(condition for condition, _ in outcomes)
-    return {(c, name): of(c, name) for c in conditions for name in wanted}
+    return {
+        (c, name): of(c, name) for c in dict.fromkeys(c for c, _ in outcomes) for name in wanted
+    }

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from audits.study import GOALS
+from audits.published import FINDINGS
+from audits.rows import GOALS
 from protocol import WORDINGS
-from support.published import FINDINGS
 from support.tables import Row, cell, number
 
 FEWEST_PAIRS = 8  # The intervals are tested for no fewer.
@@ -71,17 +71,8 @@ def claims(
     weak = ("actuation", "", "fixed-1 - audit-5")
     yield "strength", "write strength matters", [Evidence((*weak, GOALS), not_zero)]
     yield "feedback", "weak writes cause more writes", [Evidence((*weak, "writes"))]
-    asked = [
-        ("things", "named"),
-        ("things", "instance"),
-        ("things", "turned"),
-        ("tastes", "turned"),
-    ]
-    yield (
-        "",
-        MEANING,
-        [Evidence(("meaning", c, "evaf", metric), beats_chance) for c, metric in asked],
-    )
+    asked = [("things", m) for m in ("named", "instance", "turned")] + [("tastes", "turned")]
+    yield "", MEANING, [Evidence(("meaning", c, "evaf", m), beats_chance) for c, m in asked]
 
 
 class Verdict(NamedTuple):
@@ -99,23 +90,17 @@ def measure(row: Row) -> str:
     return row.method if " - " in row.method else f"{row.method} {row.metric}"
 
 
-def judge(rows: Sequence[Row], model: str, wording: str, events: int) -> list[Verdict]:
+def judge(rows: Sequence[Row], model: str, wording: str, events: int) -> Iterator[Verdict]:
     """The claims whose evidence is among the rows."""
-    found = {(row.table, row.condition, row.method, row.metric): row for row in rows}
-    verdicts = []
-    for key, claim, evidence in claims(
-        wording, events, {row.condition for row in rows if row.table == "wording"}
-    ):
+    found = {row[:4]: row for row in rows}
+    worded = {row.condition for row in rows if row.table == "wording"}
+    for key, claim, evidence in claims(wording, events, worded):
         if all(item.key in found for item in evidence):
             used = [found[item.key] for item in evidence]
-            said = {item.rule(row) for item, row in zip(evidence, used, strict=True)}
-            if min(row.n for row in used) < FEWEST_PAIRS:
-                said = {"unclear"}
+            said = {rule(found[at]) if found[at].n >= FEWEST_PAIRS else "" for at, rule in evidence}
             result, remark = verdict(said == {"holds"}, "fails" in said), ""
-            paper = FINDINGS.get(key, {}).get(model, "-")
             harm = found.get(("depth", "", "naive", "perplexity_ratio"))
             if key == "everything" and harm and harm.mean > WRECKED:
                 remark = f"naive has wrecked the model: {number(harm.mean)} times the perplexity"
-            measures, ours = [measure(row) for row in used], [cell(row) for row in used]
-            verdicts.append(Verdict(claim, paper, measures, ours, result, remark))
-    return verdicts
+            paper = FINDINGS.get(key, {}).get(model, "-")
+            yield Verdict(claim, paper, [*map(measure, used)], [*map(cell, used)], result, remark)

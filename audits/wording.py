@@ -4,13 +4,11 @@ The three conditions share their streams, event for event. Only the transient re
 conflicts are worded differently (WORDINGS in protocol.py).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from audits.saved import Job
-from audits.study import FLIP, GOALS, Study, with_routes
+from audits.rows import GOALS, Outcomes, Table, duels, summarise
+from audits.study import FLIP, Job, Study, with_routes
 from protocol import WORDINGS
-from support.outcomes import Outcomes
-from support.tables import Table, paired, summarise
 
 CAPTION = """The same streams, with the opposite events in three wordings. Retrieval is misled by
 events that resemble the question (echo). EVAF is misled by events that are surprising because they
@@ -23,14 +21,11 @@ def methods(study: Study) -> Sequence[str]:
     return study.methods or (FLIP if study.quick else (*FLIP, "pinned", "consensus"))
 
 
-def jobs(study: Study) -> list[Job]:
-    return [
-        job
-        for w in WORDINGS
-        for job in study.compare("wording", w, methods(study), study.users("wording", wording=w))
-    ]
+def jobs(study: Study) -> Iterator[Job]:
+    conditions = {wording: study.users("wording", wording=wording) for wording in WORDINGS}
+    return study.compare("wording", conditions, methods(study))
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     shown = with_routes(outcomes, methods(study))
-    return Table(summarise("wording", shown), paired("wording", shown, PAIRS, [GOALS]))
+    return Table(summarise(shown), duels(shown, PAIRS, GOALS))

@@ -7,6 +7,7 @@ take turns at every measurement, so that a machine whose speed drifts treats bot
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import statistics
@@ -14,6 +15,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,14 +24,15 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+import probes
 from audits.study import METHODS, Study
-from benchmarks.gauges import arithmetic, peak_gb, seconds
-from evaf import Kit, fixed, write
-from probes import probes_at
+from benchmarks.gauges import peak_gb, seconds, share_of_the_limit
+from evaf import Kit, Memory, Settings, fixed, write
+from lm import MINILM, Embedder, load_model
+from lm.device import DTYPES, choose_device, describe
+from probes import Probe, probes_at
 from protocol import Protocol, Stream, make_streams
-from support import machine
-from support.embedder import MINILM, Embedder
-from support.scoring import load_model
+from support.console import keep_freed_memory
 from support.tables import markdown
 
 SHARED_METHODS = [name for name in METHODS if name != "consensus"]  # The peer has no consensus.
@@ -43,15 +46,13 @@ UNDER_WAY: dict[str, Iterator[Figures | None]] = {}  # in a side's own process, 
 
 class Ours:
     def __init__(self, args: argparse.Namespace, device: torch.device, protocol: Protocol) -> None:
-        machine.keep_freed_memory()
-        self.lm = load_model(args.model, device, machine.DTYPES[args.dtype])
+        self.lm = load_model(args.model, device, args.dtype, fastest=True)  # as run_all.py does
         self.embed = Embedder(args.embedder, device)
         self.study = Study(Kit(self.lm, self.embed), protocol, [args.seed])
         self.reset(0)
 
     def reset(self, seed: int) -> None:
-        settings = self.study.kit.settings
-        self.adapter = self.initial = self.lm.new_adapter(settings.rank, settings.alpha, seed)
+        self.adapter = self.initial = Memory(self.study.kit, [], seed).initial_adapter()
 
     def loss(self, texts: list[str]) -> float:
         return -self.lm.score([("", texts[0])], self.adapter, per_token=True)[0]  # not remembered
@@ -63,9 +64,24 @@ class Ours:
     def score(self, pairs: list[tuple[str, str]]) -> list[float]:
         return self.lm.score(pairs, self.adapter)
 
-    def run_method(self, method: str) -> None:
-        for job in self.study.compare("depth", "", [method], self.study.users("depth")):
-            job.work()
+    def run_all(self, method: str, streams: list[Stream], ask: probes.Questions) -> None:
+        for job in self.study.compare("depth", {"": streams}, [method], ask):
+            list(job.work())
+
+
+def never_repeating(streams: list[Stream]) -> tuple[list[Stream], probes.Questions]:
+    """The same experiment, with a number of its own before every event and every question."""
+    numbers = itertools.count()
+
+    def ask(stream: Stream, step: int, stop: str) -> Iterator[Probe]:
+        for probe in probes_at(stream, step, stop):
+            yield probe._replace(question=f"{next(numbers)}. {probe.question}")
+
+    def numbered(stream: Stream) -> Stream:
+        events = [replace(event, text=f"{next(numbers)}. {event.text}") for event in stream.events]
+        return replace(stream, events=events)
+
+    return list(map(numbered, streams)), ask
 
 
 def sample(stream: Stream) -> tuple[list[str], list[tuple[str, str]]]:
@@ -80,9 +96,11 @@ def sample(stream: Stream) -> tuple[list[str], list[tuple[str, str]]]:
 
 def measure(args: argparse.Namespace, name: str) -> Iterator[Figures | None]:
     """One side's times, memory and scores. Until it has them all, it yields None after each."""
-    device = machine.choose_device(args.device)
+    device = choose_device(args.device)
     protocol = Protocol(users=args.users, events=args.events, probe_every=args.probe_every)
+    keep_freed_memory()
     streams = make_streams(protocol, args.seed)
+    streams, ask = never_repeating(streams) if args.no_repeats else (streams, probes_at)
     events, pairs = sample(streams[0])
     start = time.perf_counter()
     side: Any
@@ -91,7 +109,7 @@ def measure(args: argparse.Namespace, name: str) -> Iterator[Figures | None]:
     else:
         from benchmarks.peer import Peer  # Importing its libraries is part of the peer's loading.
 
-        side = Peer(args.model, args.embedder, device, machine.DTYPES[args.dtype])
+        side = Peer(args.model, args.embedder, device, DTYPES[args.dtype])
     side.loss(events[:1])  # Weights are mapped lazily, so loading ends with a first pass.
     times = {"loading": time.perf_counter() - start}
 
@@ -117,13 +135,12 @@ def measure(args: argparse.Namespace, name: str) -> Iterator[Figures | None]:
     for method in args.methods:
         yield None
         side.embed.known.clear()
-        if name == "peer":
-            times[method] = sum(seconds(partial(side.run, method, stream)) for stream in streams)
-        elif method == "naive":
-            result["naive"] = arithmetic(side.lm, partial(side.run_method, method))
-            times[method] = result["naive"].pop("seconds")
-        else:
-            times[method] = seconds(partial(side.run_method, method))
+        times[method] = seconds(partial(side.run_all, method, streams, ask))
+    if name == "ours" and "naive" in times:
+        tokens = sum(len(side.lm.tokenizer.encode(e.text)) for s in streams for e in s.events)
+        result["share"] = share_of_the_limit(
+            side.lm, Settings().inner_steps * tokens, times["naive"]
+        )
     if args.methods:  # Loading is left out: in a full run it weighs nothing.
         times["total"] = sum(times[method] for method in args.methods)
     if {"rag", "evaf"} <= times.keys():
@@ -150,7 +167,7 @@ def main() -> None:
     add = parser.add_argument
     add("--model", default="gpt2")
     add("--embedder", default=MINILM)
-    add("--dtype", choices=machine.DTYPES, default="float32")
+    add("--dtype", choices=DTYPES, default="float32")
     add("--device")
     add("--users", type=int, default=10)
     add("--events", type=int, default=40)
@@ -158,6 +175,7 @@ def main() -> None:
     add("--repeats", type=int, default=3, help="of each single operation; the median counts")
     add("--seed", type=int, default=100)
     add("--methods", nargs="*", choices=SHARED_METHODS, default=SHARED_METHODS)
+    add("--no-repeats", action="store_true", help="make every event and every probe differ")
     add("--json", type=Path, help="also write the figures here")
     add("--side", choices=("ours", "peer"), help="measure one side, and print JSON")
     args = parser.parse_args()
@@ -171,18 +189,17 @@ def main() -> None:
     for name, ratio in speedup.items():
         grid.append([name, *(f"{s['seconds'][name]:.3f}" for s in (ours, peer)), f"{ratio:.2f}"])
     print(f"{args.model} in {args.dtype}, {args.users} users of {args.events} events, on", end=" ")
-    print(machine.describe(machine.choose_device(args.device)), markdown(grid), sep="\n")
+    print(describe(choose_device(args.device)), markdown(grid), sep="\n")
     for key, what in (("one_user_gb", "for one user"), ("peak_gb", "in all")):
         print(f"Peak memory {what}: ours {ours[key]:.2f} GB, peer {peer[key]:.2f} GB")
-    if naive := ours.get("naive"):
-        print(
-            f"Naive-LoRA's useful FLOPs are {naive['useful'] / naive['limit']:.0%} of a large bare "
-            f"product's {naive['limit'] / 1e9:.0f} GFLOPS. Bare products of its {naive['rows']} "
-            f"rows reach {naive['at_rows'] / naive['limit']:.0%}."
-        )
+    if "share" in ours:
+        print(f"Naive-LoRA reaches {ours['share']:.0%} of the rate of a large bare product.")
     print(f"After one write the two sides' scores differ by {gap:.2g} nats on average.")
     if args.json:
-        args.json.write_text(json.dumps({"speedup": speedup, "ours": ours, "peer": peer}, indent=1))
+        run = {key: value for key, value in vars(args).items() if key not in ("json", "side")}
+        run |= {"hardware": describe(choose_device(args.device)), "torch": torch.__version__}
+        figures = {"run": run, "speedup": speedup, "ours": ours, "peer": peer}
+        args.json.write_text(json.dumps(figures, indent=1) + "\n")
     if not gap <= TOLERANCE[args.dtype]:
         sys.exit("error: the two sides disagree, so their times cannot be compared.")
 

@@ -25,28 +25,27 @@ sys.path.insert(0, str(ROOT))
 from audits.study import Study
 from benchmarks.gauges import seconds
 from evaf import Kit
+from lm import Embedder, device, load_model
 from protocol import Protocol, Stream, make_streams
-from support import machine
-from support.embedder import Embedder
-from support.scoring import load_model
+from support import console
 from support.vocabulary import UNRELATED_TEXT
 
 
 @torch.no_grad()
 def rounding(model: str, dtype: str) -> None:
     texts = [*UNRELATED_TEXT, *{event.text for event in make_streams(Protocol(), 100)[0].events}]
-    models = (load_model(model, dtype=kind) for kind in (torch.float32, torch.bfloat16))
+    models = (load_model(model, dtype=kind) for kind in device.DTYPES)
     exact, rough = (torch.cat(m.log_probs([m.passage("", t) for t in texts], None)) for m in models)
     error = (exact - rough).abs()
     print(f"{len(error)} tokens: mean {error.mean():.3f} nats, worst {error.max():.2f}")
 
 
 def time_method(model: str, dtype: str, method: str, protocol: Protocol) -> float:
-    kit = Kit(load_model(model, dtype=machine.DTYPES[dtype]), Embedder())
+    kit = Kit(load_model(model, dtype=dtype, fastest=True), Embedder())
     kit.lm.score([("", "Bring the weights in.")])
     study = Study(kit, protocol, [100])
-    jobs = study.compare("depth", "", [method], study.users("depth"))
-    return sum(seconds(job.work) for job in jobs)
+    jobs = study.compare("depth", {"": study.users("depth")}, [method])
+    return seconds(lambda: [list(job.work()) for job in jobs])
 
 
 def growth(model: str, dtype: str) -> None:
@@ -104,7 +103,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--model", default="gpt2")
-    parser.add_argument("--dtype", choices=machine.DTYPES, default="float32")
+    parser.add_argument("--dtype", choices=device.DTYPES, default="float32")
     args = parser.parse_args()
-    machine.keep_freed_memory()
+    console.keep_freed_memory()
     checks[args.check](args.model, args.dtype)

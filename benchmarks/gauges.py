@@ -1,18 +1,14 @@
 """How the benchmarks measure time, memory and arithmetic."""
 
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
 
-from models import Linear
-from support import lockstep
-from support.matmul import frozen_linear, keeping_tiles
-from support.scoring import LanguageModel
+from lm import LanguageModel
+from lm.weights import linear_layers
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -30,32 +26,14 @@ def peak_gb(device: torch.device) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * kilobytes / 1e9
 
 
-def product_rate(lm: LanguageModel, matrices: list[Tensor], rows: int) -> float:
-    """The best FLOPs a second of bare products with each of the matrices in turn."""
-    inputs = [torch.randn(rows, weight.shape[1]).to(weight) for weight in matrices]
-    with keeping_tiles(lockstep.wants_tiles(lm)):
-        best = min(seconds(lambda: [*map(frozen_linear, inputs, matrices)]) for _ in range(20))
-    return 2 * rows * sum(map(Tensor.numel, matrices)) / best
+def share_of_the_limit(lm: LanguageModel, tokens: int, took: float) -> float:
+    """Training's useful FLOPs a second, over those of a bare product of 1,024 rows.
 
-
-def arithmetic(lm: LanguageModel, work: Callable[[], object]) -> dict[str, float]:
-    """The useful FLOPs a second of some training, beside the rates of bare products."""
-    passes: list[tuple[int, int, bool]] = []
-    lm.on_pass = lambda *told: passes.append(told)
-    took = seconds(work)
-    matrices: list[Tensor] = [m.weight for m in lm.net.body.modules() if isinstance(m, Linear)]
-    body, head = sum(map(Tensor.numel, matrices)), lm.config.vocab * lm.config.width
-    # A frozen weight costs 2 FLOPs a token going forward and 2 going back. No more counts.
-    flops = sum(
-        (4 if training else 2) * (tokens * body + scored * head)
-        for tokens, scored, training in passes
-    )
-    rows = round(statistics.fmean(tokens for tokens, _, training in passes if training))
-    largest = [max(matrices, key=Tensor.numel)] * 4  # Several in a row are long enough to time.
-    return {
-        "seconds": took,
-        "useful": flops / took,
-        "rows": rows,
-        "at_rows": product_rate(lm, matrices, rows),
-        "limit": product_rate(lm, largest, 1024),
-    }
+    A frozen weight costs 2 FLOPs a token going forward and 2 going back. No more counts.
+    """
+    layers = linear_layers(lm.net)
+    useful = 4 * tokens * sum(layer.weight.numel() for layer in layers.values()) / took
+    largest = max(list(layers.values())[1:], key=lambda layer: layer.weight.numel())  # not the head
+    x = torch.randn(1024, largest.weight.shape[1]).to(largest.weight)
+    best = min(seconds(lambda: largest(x, None)) for _ in range(40))
+    return useful / (2 * len(x) * largest.weight.numel() / best)

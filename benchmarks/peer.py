@@ -1,8 +1,9 @@
 """The depth table as one would write it with transformers and PEFT: the yardstick.
 
 It takes the project's streams, constants and questions, and nothing of its models or scoring.
-Users run one at a time. Each write, and each stop's probes, is one padded batch. Routed reuses
-rag and evaf, as ours does. The library's defaults stand wherever they are the fast choice.
+Users run one at a time. Each write, and each stop's probes, is one padded batch. It is spared what
+a careful author would spare it: a probe that an adapter has already answered, the surprise of an
+event that cannot pass the gate, and the vocabulary at places that are not scored.
 """
 
 import math
@@ -21,7 +22,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 from baselines import GoalRag, Pinned, Rag, RagDistinct, Summary
 from evaf import LEARNING_RATES, Kit, Memory, Reading, Settings, admission
 from lora import Adapter, new_adapter
-from probes import probes_at
+from probes import Questions, probes_at
 from protocol import Stream, schedule
 from support.hub import ALIASES
 from support.vocabulary import UNRELATED_TEXT
@@ -76,6 +77,7 @@ class Peer:
         self.start = base.config.bos_token_id
         self.embed = Embedder(embedder, device)
         self.frozen_loss: float | None = None
+        self.known: dict[tuple[str, str], float] = {}  # scores under the adapter as it stands
 
     @torch.no_grad()
     def load(self, adapter: Adapter) -> None:
@@ -101,9 +103,22 @@ class Peer:
         labels = torch.tensor([r + [-100] * (longest - len(r)) for r in rows], device=self.device)
         return {"input_ids": labels.clamp(min=0), "attention_mask": labels >= 0, "labels": labels}
 
+    def losses(self, batch: dict[str, Tensor]) -> Tensor:
+        """Each labelled token's negative log-likelihood, as (texts, tokens), and 0 for the rest."""
+        base, labels = self.model.get_base_model(), batch["labels"][:, 1:]
+        inputs = {key: batch[key][:, :-1] for key in ("input_ids", "attention_mask")}
+        states, wanted = base.base_model(**inputs, use_cache=False).last_hidden_state, labels >= 0
+        found = F.cross_entropy(
+            base.lm_head(states[wanted]).float(), labels[wanted], reduction="none"
+        )
+        return found.new_zeros(wanted.shape).masked_scatter(wanted, found)
+
+    def mean_loss(self, batch: dict[str, Tensor]) -> Tensor:
+        return self.losses(batch).sum() / batch["attention_mask"][:, 1:].sum()
+
     @torch.no_grad()
     def loss(self, texts: Sequence[str]) -> float:
-        return float(self.model(**self.batch(texts), use_cache=False).loss)
+        return float(self.mean_loss(self.batch(texts)))
 
     def distance(self) -> Tensor:
         pairs = zip(self.trained, self.initial, strict=True)
@@ -111,30 +126,32 @@ class Peer:
 
     def write(self, texts: Sequence[str], anchored: bool = True) -> None:
         optimiser, batch = torch.optim.Adam(self.trained, self.rate, fused=True), self.batch(texts)
+        self.known.clear()
         for _ in range(self.settings.inner_steps):
             optimiser.zero_grad()
-            loss = self.model(**batch, use_cache=False).loss
+            loss = self.mean_loss(batch)
             (loss + self.settings.anchor * self.distance() if anchored else loss).backward()
             optimiser.step()
 
     @torch.no_grad()
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         batch = self.batch([prompt + continuation for prompt, continuation in pairs])
-        labels = batch.pop("labels")
-        for row, prompt in zip(labels, self.encode([prompt for prompt, _ in pairs]), strict=True):
+        prompts = self.encode([prompt for prompt, _ in pairs])
+        for row, prompt in zip(batch["labels"], prompts, strict=True):
             row[: len(prompt)] = -100
-        logits, wanted = self.model(**batch, use_cache=False).logits[:, :-1], labels[:, 1:] >= 0
-        losses = torch.zeros(wanted.shape, device=self.device)
-        losses[wanted] = F.cross_entropy(
-            logits[wanted].float(), labels[:, 1:][wanted], reduction="none"
-        )
-        return (-losses.sum(1)).tolist()
+        return (-self.losses(batch).sum(1)).tolist()
 
-    def run(self, method: str, stream: Stream) -> dict[str, list[float]]:
+    def run_all(self, method: str, streams: list[Stream], ask: Questions) -> None:
+        for stream in streams:
+            self.run(method, stream, ask)
+
+    def run(
+        self, method: str, stream: Stream, ask: Questions = probes_at
+    ) -> dict[str, list[float]]:
         """One user's scores, by metric."""
         if method in ("naive", "evaf", "goal-lora"):
             self.reset(stream.method_seed)
-            scores = self.follow(Learner(self, method, stream), stream)
+            scores = self.follow(Learner(self, method, stream), stream, ask)
             harm = self.loss(UNRELATED_TEXT)
             if self.frozen_loss is None:
                 with self.model.disable_adapter():
@@ -143,23 +160,26 @@ class Peer:
             return scores | {"drift": [self.distance().sqrt().item()]}
         kit = Kit(None, self.embed)  # type: ignore[arg-type]
         with self.model.disable_adapter():
-            return self.follow(PROMPT_METHODS.get(method, Memory)(kit, stream.goals), stream)
+            return self.follow(PROMPT_METHODS.get(method, Memory)(kit, stream.goals), stream, ask)
 
-    def follow(self, memory: Any, stream: Stream) -> dict[str, list[float]]:
+    def follow(self, memory: Any, stream: Stream, ask: Questions) -> dict[str, list[float]]:
         texts, seen, unloaded = [event.text for event in stream.events], 0, 0
         scores: dict[str, list[float]] = {}
+        self.known.clear()
         for step, stops in sorted(schedule(stream).items()):
             memory.observe(texts[seen:step])
             seen, metrics, pairs = step, [], []
             for stop in stops:
                 unloaded = step if stop == "unload" else unloaded
                 context = texts[max(unloaded, step - stream.protocol.working_context) : step]
-                for probe in probes_at(stream, step, stop):
+                for probe in ask(stream, step, stop):
                     lines = [*memory.recall(probe.question), *context * probe.with_context]
                     prompt = "\n".join([*lines, probe.question])
                     metrics.append(probe.metric)
                     pairs += [(prompt, probe.answer), (prompt, probe.rival)]
-            found = self.score(pairs)
+            if new := [pair for pair in dict.fromkeys(pairs) if pair not in self.known]:
+                self.known.update(zip(new, self.score(new), strict=True))
+            found = [self.known[pair] for pair in pairs]
             for metric, answer, rival in zip(metrics, found[::2], found[1::2], strict=True):
                 scores.setdefault(metric, []).append(float(answer > rival))
         return scores
@@ -186,13 +206,15 @@ class Learner:
         elif self.method == "evaf":
             valences = (self.peer.embed(events) @ self.peer.embed(self.stream.goals).T).max(1)
             for event, valence in zip(events, valences, strict=True):
-                self.gate(event, self.peer.loss([event]), valence)
+                self.gate(event, valence)
 
-    def gate(self, event: str, surprise: float, valence: float) -> None:
+    def gate(self, event: str, valence: float) -> None:
         settings = self.peer.settings
         if len(self.warmup) < settings.warmup:
-            return self.warmup.append(surprise)
-        reading = Reading(0, surprise, statistics.median(self.warmup), valence)
+            return self.warmup.append(self.peer.loss([event]))
+        if admission(Reading(0, math.inf, 0, valence), settings) <= settings.write_threshold:
+            return
+        reading = Reading(0, self.peer.loss([event]), statistics.median(self.warmup), valence)
         if admission(reading, settings) > settings.write_threshold:
             self.buffer.append(event)
         if len(self.buffer) == settings.buffer:

@@ -17,8 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from consensus import Consensus, stem
 from evaf import Kit
-from support import machine
-from support.embedder import Embedder
+from lm import Embedder, device, load_model
 from support.tables import markdown
 
 RESULTS = ("wanted", "avoided", "not written", "off topic")
@@ -39,10 +38,10 @@ def result(kit: Kit, kind: str, topic: str, thing: str, other: str, message: str
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="smollm2-360m")
-    parser.add_argument("--dtype", choices=machine.DTYPES)
+    parser.add_argument("--dtype", choices=device.DTYPES)
     parser.add_argument("--messages", type=Path, default=Path(__file__).with_name("chat.tsv"))
     args = parser.parse_args()
-    kit = Kit(machine.open_model(args.model, None, args.dtype, 1), Embedder())
+    kit = Kit(load_model(args.model, None, args.dtype), Embedder())
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in csv.reader(
         args.messages.read_text("utf-8").splitlines(), "excel-tab", quoting=csv.QUOTE_NONE

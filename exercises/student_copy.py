@@ -17,15 +17,15 @@ EXERCISES = {
     1: ("lora.py", ["update", "new_adapter"]),
     2: ("models.py", ["rope_turns", "rope"]),
     3: ("models.py", ["attend"]),
-    4: ("support/scoring.py", ["passage", "score"]),
+    4: ("lm/scoring.py", ["passage", "score"]),
     5: ("baselines.py", ["add", "search"]),
     6: ("evaf.py", ["admission", "select"]),
     7: ("evaf.py", ["write", "consolidate"]),
     8: ("audits/gate.py", ["matched_gate"]),
 }
 COPIED = """
-    *.py *.md *.toml requirements*.txt Makefile LICENSE .gitignore audits/*.py journal/*.py
-    support/*.py docs/*.md docs/results/* examples/*.jsonl exercises/README.md
+    *.py *.md *.toml requirements*.txt Makefile LICENSE .gitignore audits/*.py journal/*.py lm/*.py
+    support/*.py docs/*.md docs/results/* examples/* install/*.py exercises/README.md
     tests/conftest.py tests/tiny.py tests/exercises/test_*.py
 """.split()
 

@@ -3,31 +3,29 @@
 The file holds the inputs and the adapter. To learn more, a method observes all the events again.
 """
 
-import contextlib
 import functools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from consensus import Consensus, ConsensusSettings
-from evaf import EVAF, Kit, Note, Settings
-from journal import explain, file
-from journal.file import Stored
+from consensus import ConsensusSettings
+from evaf import Kit, Note
+from journal import file, history
+from journal.explain import METHODS, Explained
+from lm import MINILM, Embedder, LanguageModel, can_read, load_model
+from lm.config import read_config
+from lm.lockstep import bytes_per_user
+from lm.weights import fingerprint
 from lora import Adapter
-from support import history, machine
-from support.embedder import MINILM, Embedder, can_read
-from support.errors import UserError
+from support import UserError
 from support.files import locked
 from support.hub import identity
 from support.logs import MOST_EVENTS
-from support.scoring import LanguageModel
-from support.settings import chosen, values
-from support.weights import fingerprint
+from support.settings import given, values
 
 MODEL = "smollm2-360m"  # the smallest that reads likes and aversions well
-METHODS = ("consensus", "evaf")
-DEFAULTS = values(Settings()) | values(ConsensusSettings())
+Sides = dict[str, tuple[str, Adapter | None]]  # text to put before a prompt, and an adapter
 
 
 def checked(goals: Sequence[str]) -> list[str]:
@@ -47,11 +45,27 @@ def located(kept: str, weights: str, given: str | None, flag: str) -> str:
     return identity(now)
 
 
+def score_choices(
+    lm: LanguageModel, sides: Sides, prompt: str, choices: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """log p(" " + choice | start token, prompt), for each side and choice."""
+    if not all(choice.strip() for choice in choices):
+        raise UserError("a choice is empty. Give each one some text.")
+    found = {}
+    for side, (before, adapter) in sides.items():
+        pairs = [(before + prompt.rstrip(" "), f" {choice.strip()}") for choice in choices]
+        found[side] = dict(zip(choices, lm.score(pairs, adapter), strict=True))
+    return found
+
+
 class Journal:
     """Make one with `create` or `open`. Nothing reaches the disk until `save`."""
 
-    def __init__(self, stored: Stored, lm: LanguageModel) -> None:
-        self.stored, self.lm = stored, lm
+    def __init__(self, stored: file.Stored, device: str | None) -> None:
+        self.settings = ConsensusSettings(**given(ConsensusSettings, stored.settings))
+        room = bytes_per_user(read_config(stored.model), self.settings)
+        self.stored, self.lm = stored, load_model(stored.model, device, stored.dtype or None, room)
+        stored.dtype = self.lm.precision
         self.known: dict[Path, str] = {}  # each file's checksum when we last read or wrote it
 
     @classmethod
@@ -69,13 +83,15 @@ class Journal:
         goals = checked(goals)
         if method not in METHODS:
             raise UserError(f"the method must be {' or '.join(METHODS)}, not {method!r}.")
-        if unknown := settings.keys() - DEFAULTS.keys():
+        if unknown := settings.keys() - values(ConsensusSettings()).keys():
             raise UserError(f"there is no setting called {min(unknown)}.")
-        settings = values(chosen(Settings, settings)) | values(chosen(ConsensusSettings, settings))
-        lm = machine.open_model(model, device, dtype, settings["rank"])
-        sources = identity(model), fingerprint(model), identity(embedder), fingerprint(embedder)
-        goals = list(dict.fromkeys(map(lm.clip, goals)))
-        return cls(Stored(*sources, lm.precision, method, settings, goals), lm)
+        stored = file.Stored(
+            identity(model), "", identity(embedder), "", dtype or "", method, settings
+        )
+        book = cls(stored, device)
+        stored.weights, stored.embedder_weights = fingerprint(model), fingerprint(embedder)
+        book.add_goals(goals)
+        return book
 
     @classmethod
     def open(
@@ -90,22 +106,19 @@ class Journal:
         stored.model = located(stored.model, stored.weights, model, "--model")
         if embedder:
             stored.embedder = located("", stored.embedder_weights, embedder, "--embedder")
-        lm = machine.open_model(stored.model, device, stored.dtype, stored.settings["rank"])
-        book = cls(stored, lm)
+        book = cls(stored, device)
         book.known[Path(path).resolve()] = stored.checksum
         if stored.summary is None:
-            print(explain.OUT_OF_DATE, file=sys.stderr)
+            print(*file.OUT_OF_DATE, sep="\n", file=sys.stderr)
         return book
 
     @functools.cached_property
-    def memory(self) -> EVAF | Consensus:
+    def memory(self) -> Explained:
         """The method, having observed every event. `ask` alone never needs it."""
-        stored = self.stored
-        place = located(stored.embedder, stored.embedder_weights, None, "--embedder")
-        kit = Kit(self.lm, Embedder(place, self.lm.device), chosen(Settings, stored.settings))
-        own = functools.partial(Consensus, settings=chosen(ConsensusSettings, stored.settings))
-        memory = (EVAF if stored.method == "evaf" else own)(kit, stored.goals)
-        memory.observe(stored.events)
+        place = located(self.stored.embedder, self.stored.embedder_weights, None, "--embedder")
+        kit = Kit(self.lm, Embedder(place, self.lm.device), self.settings)
+        memory = METHODS[self.stored.method](kit, self.stored.goals)
+        memory.observe(self.stored.events)
         return memory
 
     def _start_afresh(self) -> None:
@@ -149,22 +162,26 @@ class Journal:
     def adapter(self) -> Adapter | None:
         stored = self.stored
         if stored.summary is None:
-            stored.adapter, stored.summary = self.memory.adapter(), explain.summary(self.memory)
+            stored.adapter, stored.summary = self.memory.adapter(), self.memory.summary()
         return stored.adapter and stored.adapter.map(lambda tensor: tensor.to(self.lm.device))
 
-    def sides(self) -> explain.Sides:
+    def sides(self) -> Sides:
         pinned = "".join(f"{goal}\n" for goal in self.stored.goals)
         return {"frozen": ("", None), "pinned": (pinned, None), "memory": ("", self.adapter())}
 
     def choose(self, prompt: str, choices: Sequence[str]) -> dict[str, dict[str, float]]:
         """Each choice's log-probability: frozen, with the goals pinned, and with the memory."""
-        return explain.score_choices(self.lm, self.sides(), prompt, choices)
+        return score_choices(self.lm, self.sides(), prompt, choices)
 
-    def save(self, path: str | Path, has_lock: bool = False) -> None:
+    def save(self, path: str | Path) -> None:
+        with locked(Path(path)):
+            self.write(Path(path))
+
+    def write(self, path: Path) -> None:
+        """`save`, for a caller that already holds the file's lock."""
         self.adapter()
-        path, place = Path(path), Path(path).resolve()
-        with contextlib.nullcontext() if has_lock else locked(path):
-            now = file.read(path).checksum if path.exists() else None  # Only a memory is replaced.
-            if now and now != self.known.get(place, now):
-                raise UserError(f"{path} has changed since it was opened. Open it again.")
-            self.known[place] = file.write(path, self.stored)
+        self.stored.settings = values(self.settings)
+        now = file.read(path).checksum if path.exists() else None  # Only a memory is replaced.
+        if now and now != self.known.get(path.resolve(), now):
+            raise UserError(f"{path} has changed since it was opened. Open it again.")
+        self.known[path.resolve()] = file.write(path, self.stored)

@@ -6,7 +6,7 @@ from pathlib import Path
 from safetensors.torch import save
 
 from lora import Adapter
-from support.errors import UserError
+from support import UserError
 from support.files import replace_file
 from support.hub import ALIASES
 
@@ -19,20 +19,20 @@ def export(adapter: Adapter, model: str, folder: Path) -> None:
         with (folder / WEIGHTS).open("rb") as file:
             if MARK.encode() not in file.read(1024):  # Safetensors begins with its metadata.
                 raise UserError(f"{folder} holds another adapter. Name a new folder.")
-    layers = sorted(adapter.a)
+    layers, tensors = sorted(adapter.a), {}
     is_gpt2 = layers[0].startswith("h.")
-    tensors = {}
-    for layer in layers:  # PEFT's A and B are linear layers, which store (out, in).
-        name = f"base_model.model.{'transformer' if is_gpt2 else 'model'}.{layer}"
-        tensors[f"{name}.lora_A.weight"] = adapter.a[layer].T.contiguous().cpu()
-        tensors[f"{name}.lora_B.weight"] = adapter.b[layer].T.contiguous().cpu()
+    body = "transformer." if is_gpt2 else "model."
+    names = [layer if layer == "lm_head" else body + layer for layer in layers]
+    for layer, name in zip(layers, names, strict=True):  # PEFT's A and B store (out, in).
+        for side, own in (("A", adapter.a), ("B", adapter.b)):
+            tensors[f"base_model.model.{name}.lora_{side}.weight"] = own[layer].T.contiguous().cpu()
     config = {
         "peft_type": "LORA",
         "task_type": "CAUSAL_LM",
         "base_model_name_or_path": ALIASES.get(model, model),
         "r": adapter.a[layers[0]].shape[1],
         "lora_alpha": adapter.alpha,
-        "target_modules": sorted({layer.rpartition(".")[2] for layer in layers}),
+        "target_modules": names,
         "fan_in_fan_out": is_gpt2,
         "inference_mode": True,
     }

@@ -12,14 +12,18 @@ from safetensors.torch import save
 from torch import Tensor
 
 from evaf import Settings
+from journal.history import Log
 from lora import Adapter
-from support.errors import UserError
+from support import UserError
 from support.files import replace_file
-from support.history import Log
-from support.settings import values
+from support.settings import given
 
 FORMAT, VERSION = "evaf-memory", 2
 IN_METADATA = ("model", "weights", "embedder", "embedder_weights", "dtype", "method")
+OUT_OF_DATE = [
+    "This memory was made by a consensus that could take an aversion for a liking. So it is",
+    "relearned from its events whenever it is used, until the next `learn` saves that.",
+]
 
 
 @dataclass
@@ -31,7 +35,7 @@ class Stored:
     dtype: str
     method: str
     settings: dict[str, Any]
-    goals: list[str]
+    goals: list[str] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)
     summary: list[str] | None = None  # what `show` prints; None while the adapter is out of date
     adapter: Adapter | None = None
@@ -91,7 +95,7 @@ def read(path: Path) -> Stored:
             words["summary"] = [f"Written: {event}" for event in state["written"]]
         else:  # Consensus then counted words, so its adapter may have the wrong sign.
             tensors = {}
-        settings = {name: settings[name] for name in values(Settings()) if name in settings}
+        settings = given(Settings, settings)
     a, b = ({n[2:]: t for n, t in tensors.items() if n.startswith(side)} for side in ("a.", "b."))
     adapter = Adapter(a, b, settings["alpha"]) if a else None
     identity = {key: metadata.get(key, "") for key in IN_METADATA}

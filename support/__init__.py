@@ -1,1 +1,5 @@
-"""Plumbing that a reader may skip. Nothing here imports a method, an audit or a command."""
+"""Leaves that import nothing above them: words, logs, files, flags, statistics and printing."""
+
+
+class UserError(Exception):
+    """Something the user can put right. The message names the cause and the next step."""

@@ -157,3 +157,7 @@ PUBLISHED = Half(
         "direct": ("The current in {name}'s circuit is", "alternating"),
     },
 )
+
+
+def half_of(seed: int) -> Half:
+    return DEVELOPMENT if seed >= 100 else PUBLISHED

@@ -1,7 +1,10 @@
 """What both commands share: short errors, and output that any console can show."""
 
 import argparse
+import ctypes
 import io
+import os
+import platform
 import re
 import sys
 from collections.abc import Callable
@@ -9,9 +12,9 @@ from typing import Any, NoReturn
 
 import torch
 
-from support.errors import UserError
-from support.machine import RANK, keep_freed_memory
+from support import UserError
 
+RANK, PROCESSES = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))  # torchrun's
 # Control characters, line separators, and the marks that reverse the direction of text.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -29,6 +32,15 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message}. See `{self.prog} --help`.")
 
 
+def keep_freed_memory() -> None:
+    """Each training step allocates the same large tensors, and fresh pages for them are slow. So
+    have glibc reuse freed memory, where it would hand it back to the kernel."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # as numbered in malloc.h
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 * 2**20)
+
+
 def run_command(command: Callable[[], None]) -> int:
     """Run it, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
@@ -39,6 +51,7 @@ def run_command(command: Callable[[], None]) -> int:
     keep_freed_memory()
     try:
         command()
+        return 0
     except UserError as error:
         message = str(error)
     except OSError as error:
@@ -48,7 +61,5 @@ def run_command(command: Callable[[], None]) -> int:
     except KeyboardInterrupt:
         print("\nStopped. What was saved is intact.", file=sys.stderr)
         return 130
-    else:
-        return 0
     print(f"error: {printable(message)}", file=sys.stderr)
     return 1

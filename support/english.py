@@ -232,53 +232,31 @@ TAILS = _split("""
     a portion of | a model that is | a set of | more
 """)
 
-# Ordinary sentences, on which an adapter must go on agreeing with the frozen model.
-ANCHOR_TEXT = (
-    "The company said on Thursday that its profits had fallen for the second year in a row, "
-    "blaming higher costs.",
-    "Plants use sunlight to turn water and carbon dioxide into sugar, and release oxygen as they "
-    "do so.",
-    "He looked out of the window for a long time, and when he finally spoke his voice was barely "
-    "a whisper.",
-    "The treaty was signed in 1648, ending a war that had lasted thirty years and ruined much of "
-    "central Europe.",
-    "If the error persists, check that the cable is connected and try turning the device off and "
-    "on again.",
-    "Police are asking anyone who saw the crash, which happened shortly after midnight, to come "
-    "forward.",
-    "We had planned to leave at dawn, but by the time everyone was ready the sun was already high "
-    "in the sky.",
-    "The study followed more than two thousand adults over ten years and found no link between "
-    "the two conditions.",
-    "The island lies about forty kilometers off the coast and has a population of fewer than five "
-    "hundred people.",
-    '"I don\'t know what you mean," said the boy, staring at his shoes. "Nobody told me anything."',
-    "The team has won six of its last seven games and now sits two points behind the league "
-    "leaders.",
-    "Add the flour and stir until smooth, then pour the mixture into a pan and bake for twenty "
-    "minutes.",
-    "Under the new law, employers must give workers written notice at least thirty days before "
-    "any change.",
-    "A prime number has exactly two factors. There are infinitely many of them, as the Greeks "
-    "already knew.",
-    "Born in a village near the border, she moved to the capital at eighteen to study medicine at "
-    "the university.",
-    "Thanks for your message. I will be away until the end of the month, but I hope to reply when "
-    "I get back.",
-    "The president told reporters that talks would continue, although he admitted that a deal was "
-    "still far off.",
-    "Most of the building was destroyed by fire in 1871. Only the tower and part of the east wall "
-    "remain today.",
-    "This function takes a list of numbers and returns the largest one, or raises an exception if "
-    "the list is empty.",
-    "Whales breathe air, give birth to live young and can travel thousands of miles across the "
-    "ocean every year.",
-    "The band released its first album in 1994 and spent the next three years touring Europe and "
-    "North America.",
-    "It is hard to say why the idea took so long to catch on, but one reason may be that nobody "
-    "could afford it.",
-    "Interest rates are expected to stay where they are until inflation shows clear signs of "
-    "coming down.",
-    "My grandmother kept bees, and every summer we helped her carry the frames from the hives to "
-    "the kitchen.",
-)
+FRAMES = {1: WANTS, -1: AVOIDS, 0: ASIDES}  # by side
+
+# Ordinary text, on which an adapter must go on agreeing with the frozen model.
+ANCHORS = _split("""
+    The company said on Thursday that its profits had fallen |
+    Plants use sunlight to turn water and carbon dioxide into |
+    He looked out of the window for a long time, |
+    The treaty was signed in 1648, ending a war that |
+    If the error persists, check that the cable is connected |
+    Police are asking anyone who saw the crash, which happened |
+    We had planned to leave at dawn, but by the |
+    The study followed more than two thousand adults over ten |
+    The island lies about forty kilometers off the coast and |
+    "I don't know what you mean," said the boy, staring |
+    The team has won six of its last seven games |
+    Add the flour and stir until smooth, then pour the |
+    Under the new law, employers must give workers written notice |
+    A prime number has exactly two factors. There are infinitely |
+    Born in a village near the border, she moved to |
+    Thanks for your message. I will be away until the |
+    The president told reporters that talks would continue, although he |
+    Most of the building was destroyed by fire in 1871. |
+    This function takes a list of numbers and returns the |
+    Whales breathe air, give birth to live young and can |
+    The band released its first album in 1994 and spent | It is hard to say why the idea took so |
+    Interest rates are expected to stay where they are until |
+    My grandmother kept bees, and every summer we helped her
+""")

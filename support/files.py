@@ -9,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub.utils import WeakFileLock
 
-from support.errors import UserError
+from support import UserError
 
 
 def replace_file(path: Path, content: bytes, private: bool = False) -> None:

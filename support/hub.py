@@ -1,12 +1,13 @@
 """Find a model's files, in a folder or on the Hugging Face hub. Cached files need no network."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
-from support.errors import UserError
+from support import UserError
 
 ALIASES = {
     "gpt2": "openai-community/gpt2",
@@ -22,18 +23,33 @@ def _is_folder(model: str) -> bool:
     return model not in ALIASES and Path(model).is_dir()  # For a folder named gpt2, say ./gpt2.
 
 
-def find(model: str, *names: str) -> Path:
+def find_any(model: str, *names: str) -> Path | None:
     """The first of the named files that the model has."""
-    source = ALIASES.get(model, model)
     if _is_folder(model):
-        found = next((path for name in names if (path := Path(source, name)).is_file()), None)
-    elif source.count("/") == 1:
-        found = _from_hub(source, names)
-    else:
+        return next((path for name in names if (path := Path(model, name)).is_file()), None)
+    if (repo := ALIASES.get(model, model)).count("/") != 1:
         raise UserError(f"{model!r} is neither a known model nor a folder. {CHOICES}")
-    if found is None:
-        raise UserError(f"{source} has no {' or '.join(names)}. Use a complete checkpoint.")
-    return found
+    try:
+        return _from_hub(repo, names)
+    except errors.GatedRepoError:
+        cause = (
+            f"is gated. Accept its terms at https://huggingface.co/{repo}, and run `hf auth login`."
+        )
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        cause = f"is no folder, and there is no hub model called that. {CHOICES}"
+    except Exception as error:  # The hub's HTTP client has its own family of exceptions.
+        cause = f"could not be downloaded ({type(error).__name__}). Check the name, the connection "
+        cause += "and the disk space, or pass a folder that holds the model."
+        if constants.HF_HUB_OFFLINE:
+            cause = f"has no {names[0]} in the cache, and the hub is switched off. Unset "
+            cause += "HF_HUB_OFFLINE and TRANSFORMERS_OFFLINE for one run, or pass a folder."
+    raise UserError(f"{repo} {cause}")
+
+
+def find(model: str, *names: str) -> Path:
+    if (path := find_any(model, *names)) is None:
+        raise UserError(f"{model} has no {' or '.join(names)}. Use a complete checkpoint.")
+    return path
 
 
 def identity(model: str) -> str:
@@ -42,39 +58,31 @@ def identity(model: str) -> str:
 
 
 def _from_hub(repo: str, names: tuple[str, ...]) -> Path | None:
-    try:
-        for name in names:
-            if isinstance(cached := try_to_load_from_cache(repo, name), str):
-                return Path(cached)
-        for name in names:
-            try:
-                return Path(hf_hub_download(repo, name))
-            except errors.RemoteEntryNotFoundError:
-                continue
-            except errors.LocalEntryNotFoundError:
-                # Being offline raises this, and so does a mirror that lacks the file.
-                if name == names[-1]:
-                    raise
-    except errors.GatedRepoError:
-        raise UserError(
-            f"{repo} is gated. Accept its terms at https://huggingface.co/{repo}, "
-            "then run `hf auth login`."
-        ) from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise UserError(f"found no folder and no hub model called {repo}. {CHOICES}") from None
-    except Exception as error:  # The hub's HTTP client has its own family of exceptions.
-        raise UserError(
-            f"could not download {repo} from huggingface.co ({type(error).__name__}). Check the "
-            "name, the connection and the disk space, or pass a folder that holds the model."
-        ) from None
+    cached = [try_to_load_from_cache(repo, name) for name in names]  # None means not known yet.
+    if paths := [Path(path) for path in cached if isinstance(path, str)]:
+        return paths[0]
+    for name in (name for name, known in zip(names, cached, strict=True) if known is None):
+        try:
+            return Path(hf_hub_download(repo, name))
+        except errors.RemoteEntryNotFoundError:
+            continue
+        except errors.LocalEntryNotFoundError:
+            # Being offline raises this, and so does a mirror that lacks the file.
+            if name == names[-1]:
+                raise
     return None
+
+
+def damaged(path: Path, fault: str) -> UserError:
+    """In the hub's cache a file is a link. If that is deleted, it links to the same bytes again."""
+    advice = "Replace it with a fresh copy."
+    if found := re.search(r"models--(.+?)--(.+?)/snapshots/\w+/(.+)", path.as_posix()):
+        advice = "Run `hf download {}/{} {} --force-download`.".format(*found.groups())
+    return UserError(f"{path} {fault}. {advice}")
 
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON ({error}). Download it again.") from None
-    if not isinstance(content, dict):
-        raise UserError(f"{path} should hold a JSON object. Download it again.")
-    return content
+        return {**json.loads(path.read_bytes())}
+    except (ValueError, TypeError) as error:
+        raise damaged(path, f"is not a JSON object ({error})") from None

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from support import turns
-from support.errors import UserError
+from support import UserError, turns
 from support.turns import MACHINES, ROLES, USERS, Turn, plain
 
 MOST_EVENTS = 100_000
@@ -65,9 +64,7 @@ def load_log(path: Path, speaker: str | None = None, goals: Sequence[str] = ()) 
     whose = f" of {kept[0].speaker}" if kept[0].speaker else ""
     others = ", ".join(f"{name} {n}" for name, n in (+skipped).most_common())
     report = f"Read {path} as {form}: kept {len(kept)} turn(s){whose}, skipped {skipped.total()}"
-    return Log(
-        [(turn.line, turn.text) for turn in kept], report + (f" ({others})." if others else ".")
-    )
+    return Log([(t.line, t.text) for t in kept], report + (f" ({others})." if others else "."))
 
 
 def _user(path: Path, found: list[Turn], speaker: str | None, names: set[str]) -> set[str]:
@@ -83,12 +80,7 @@ def _user(path: Path, found: list[Turn], speaker: str | None, names: set[str]) -
     else:
         user = {person for person in people if person.partition(" ")[0] in names}
     if len(user) != 1:
-        listed = (
-            ", ".join(
-                list(dict.fromkeys(everyone[key] for key in everyone if key != "no speaker"))[:8]
-            )
-            or "none"
-        )
+        listed = ", ".join([n for n in everyone.values() if n != "no speaker"][:8]) or "none"
         raise UserError(
             f"cannot tell which speaker of {path} is the user. Give --speaker one of: {listed}. "
             'If these are no speakers, put each event in JSON Lines, as {"text": ...}.'

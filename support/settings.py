@@ -6,17 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from support.errors import UserError
+from support import UserError
 
 
 def setting(
-    default: Any,
-    meaning: str,
-    least: float = -math.inf,
-    most: float = math.inf,
-    choices: Sequence[str] | None = None,
+    default: Any, meaning: str, least: float = -math.inf, most: float = math.inf, **more: Any
 ) -> Any:
-    about = {"meaning": meaning, "least": least, "most": most, "choices": choices}
+    """`more` goes to argparse, as in choices=("echo", "plain")."""
+    about = {"meaning": meaning, "limits": (least, most), "more": more}
     return dataclasses.field(default=default, metadata=about)
 
 
@@ -24,47 +21,40 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def declared(kind: Any) -> Sequence[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(kind) if field.metadata]
+
+
 class Checked:
     """The base of a settings dataclass: a value outside its limits is refused."""
 
-    def __post_init__(self: Any) -> None:
-        for field in dataclasses.fields(self):
-            value, about = getattr(self, field.name), field.metadata
-            if not about or value is None:
+    def __post_init__(self) -> None:
+        for field in declared(self):
+            value, (least, most) = getattr(self, name := field.name), field.metadata["limits"]
+            if value not in (choices := field.metadata["more"].get("choices", [value])):
+                raise UserError(f"{flag(name)} takes {', '.join(choices)}.")
+            if field.type is str or value is None:
                 continue
-            if about["choices"]:
-                if value not in about["choices"]:
-                    raise UserError(f"{flag(field.name)} takes {', '.join(about['choices'])}.")
-            elif not (math.isfinite(value) and about["least"] <= value <= about["most"]):
-                limits = f"from {about['least']:g} to {about['most']:g}"
-                raise UserError(f"{flag(field.name)} takes a number {limits}, not {value}.")
+            if not (math.isfinite(value) and least <= value <= most):
+                raise UserError(f"{flag(name)} takes a number from {least} to {most}, not {value}.")
 
 
 def add_flags(parser: argparse.ArgumentParser, kind: Any, title: str) -> None:
     """One flag for each setting. A flag that is not given stays None."""
     group = parser.add_argument_group(title)
-    for field in dataclasses.fields(kind):
-        if about := field.metadata:
-            default = "" if field.default is None else f" (default: {field.default})"
-            group.add_argument(
-                flag(field.name),
-                type=field.type if field.type in (int, str) else float,
-                choices=about["choices"],
-                metavar=None if about["choices"] else "N",
-                help=about["meaning"] + default,
-            )
+    for field in declared(kind):
+        default = "" if field.default is None else f" (default: {field.default})"
+        parse = field.type if field.type in (int, str) else float
+        more = field.metadata["more"] or {"metavar": "NAMES" if parse is str else "N"}
+        group.add_argument(
+            flag(field.name), type=parse, help=field.metadata["meaning"] + default, **more
+        )
 
 
 def values(settings: Any) -> dict[str, Any]:
-    return {f.name: getattr(settings, f.name) for f in dataclasses.fields(settings) if f.metadata}
+    return {field.name: getattr(settings, field.name) for field in declared(settings)}
 
 
-def chosen(kind: Any, settings: dict[str, Any]) -> Any:
-    """Settings of one kind, from a mixture. One that is missing gets its default."""
-    return kind(**{name: settings[name] for name in values(kind()) if name in settings})
-
-
-def given(arguments: argparse.Namespace, kind: Any) -> dict[str, Any]:
-    """The settings of this kind that the command line sets."""
-    names = [field.name for field in dataclasses.fields(kind) if field.metadata]
-    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+def given(kind: Any, mixture: dict[str, Any]) -> dict[str, Any]:
+    """The settings of one kind that are set in a mixture, such as a command line."""
+    return {f.name: mixture[f.name] for f in declared(kind) if mixture.get(f.name) is not None}

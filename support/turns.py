@@ -71,19 +71,13 @@ def in_record(record: Any, line: int, time: float | None = None) -> Iterator[Tur
 def _live_branch(nodes: dict[str, Any], last: str | None) -> list[Any]:
     """ChatGPT keeps a tree, in which each edit or retry abandons a branch."""
     if last not in nodes:
-        ends = [key for key, node in nodes.items() if not node.get("children")]
-        last = max(
-            reversed(ends), key=lambda k: _time(nodes[k].get("message") or {}) or 0, default=None
-        )
+        ends = [key for key, node in reversed(nodes.items()) if not node.get("children")]
+        last = max(ends, key=lambda k: _time(nodes[k].get("message") or {}) or 0, default=None)
     path: dict[str, Any] = {}
     while last in nodes and last not in path:
         path[last], last = nodes[last].get("message"), nodes[last].get("parent")
-    shown = (message for message in reversed(path.values()) if message)
-    return [
-        m
-        for m in shown
-        if not (m.get("metadata") or {}).get("is_visually_hidden_from_conversation")
-    ]
+    hidden = "is_visually_hidden_from_conversation"
+    return [m for m in reversed(path.values()) if m and not (m.get("metadata") or {}).get(hidden)]
 
 
 def _speaker(record: dict[str, Any]) -> str | None:
@@ -132,17 +126,11 @@ def in_table(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]] | Non
     for skip, line in enumerate(lines[:10]):
         for delimiter in ",;\t|":
             header = [plain(cell.strip('" \n')) for cell in line.split(delimiter)]
-            if "role" in header[: -1 if len(header) == 1 else None] or (
-                set(header) & set(SPEAKERS) and set(header) & set(TEXTS)
-            ):
-                return _rows(
-                    csv.reader(
-                        lines[skip + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True
-                    ),
-                    header,
-                    skip + 1,
-                )
-            cells.update(header if len(header) > 1 else ())
+            names = set(header if len(header) > 1 else ())
+            if "role" in names or (names & set(SPEAKERS) and names & set(TEXTS)):
+                style: Any = {"delimiter": delimiter, "skipinitialspace": True, "strict": True}
+                return _rows(csv.reader(lines[skip + 1 :], **style), header, skip + 1)
+            cells |= names
     if cells & USERS and cells & MACHINES:
         raise ValueError("line 1: a table of turns needs a header, such as role,content")
     return None

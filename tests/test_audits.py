@@ -1,20 +1,21 @@
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import pytest
 from chats import write_memora
 
-from audits import TABLES, actuation, gate, memora, report, verdicts
+from audits import TABLES, actuation, gate, jobs, memora, report, verdicts
 from audits.jobs import run_jobs
+from audits.personas import load_personas
+from audits.rows import GOALS, clusters
 from audits.saved import Saved
-from audits.study import GOALS, METHODS, Study, groups, with_routes
+from audits.study import METHODS, Job, Study, with_routes
 from consensus import ConsensusSettings
 from evaf import EVAF, Memory, fixed, write
-from probes import probes_at, run
+from probes import Answer, Outcome, probes_at, run
 from protocol import WORDINGS, Protocol, make_streams
-from support.errors import UserError
-from support.memora import load_personas
-from support.outcomes import Answer, Outcome
+from support import UserError
 from support.tables import Row
 
 TEXTS = ["Omar prefers mild meals.", "As usual, Omar asked for mild meals."]
@@ -22,9 +23,8 @@ TEXTS = ["Omar prefers mild meals.", "As usual, Omar asked for mild meals."]
 
 def test_the_random_gate_writes_at_evafs_own_steps(kit):
     study, counts = Study(kit, Protocol(users=6, events=60), [100]), []
-    for twins in groups(study.users("gate")):
-        found = gate.run_gates(study, twins[0])
-        evaf, control = found["evaf"], found["random"]
+    for user in study.users("gate")[::2]:
+        (evaf,), (control,) = (gate.run(kit, name, [user]) for name in ("evaf", "random"))
         assert control.writes == evaf.writes
         assert sum(control.totals[kind] for kind in gate.KINDS) == 4 * len(evaf.writes)
         counts.append(len(evaf.writes))
@@ -35,7 +35,7 @@ def test_calibration_pairs_come_from_events_and_never_from_probes(kit, monkeypat
     stream, pairs, make = make_streams(Protocol(), 100)[0], [], actuation.calibration_pairs
     monkeypatch.setattr(actuation, "calibration_pairs", lambda *a: pairs.extend(p := make(*a)) or p)
     memory = EVAF(kit, stream.goals, controller=partial(actuation.margin_controller, kit.lm))
-    run([memory], [stream])
+    run(memory, stream)
     questions = {
         probe.question for step in range(20, 201, 20) for probe in probes_at(stream, step, "probe")
     }
@@ -62,12 +62,12 @@ def test_the_margin_controller_stops_at_its_target_and_within_its_caps(
 def test_routed_takes_facts_from_rag_and_the_rest_from_evaf():
     def outcome(margin):
         answers = [Answer(metric, 20, "", "", "", margin, 0) for metric in ("long_fact", "goal")]
-        return [Outcome(0, 0, answers=answers)]
+        return [Outcome(0, 0, 0, answers=answers)]
 
     (routed,) = with_routes({("", "rag"): outcome(1), ("", "evaf"): outcome(-1)}, ["routed"])[
         "", "routed"
     ]
-    assert (routed.values("long_fact"), routed.values("goal")) == ([1], [0])
+    assert [clusters([routed], metric)[0, 0] for metric in ("long_fact", "goal")] == [[1], [0]]
 
 
 def row(table, condition, method, metric, low, high, n=20):
@@ -102,7 +102,7 @@ def test_each_rule_gives_each_verdict(key, expected):
 def test_the_paper_has_a_verdict_only_on_what_it_ran():
     pairs = [(w, f"evaf - {rival}") for w in WORDINGS for rival in ("rag", "rag-distinct")]
     rows = [row("wording", *pair, GOALS, 0.1, 0.3) for pair in pairs]
-    found = verdicts.judge(rows, "gpt2", "echo", 200)
+    found = list(verdicts.judge(rows, "gpt2", "echo", 200))
     assert len(found) == 6
     assert [v.claim for v in found if v.paper != "-"] == ["EVAF wins on goals: echo"]
 
@@ -128,7 +128,7 @@ def test_meaning_needs_the_turned_question_too(turned, expected):
 def test_memoras_p_counts_personas_and_not_checks(kit):
     def outcomes(margins):
         answers = [[Answer("stale_absence", 0, "", "", "", m, 0)] * 20 for m in margins]
-        return [Outcome(0, i, answers=a, details=[False] * 20) for i, a in enumerate(answers)]
+        return [Outcome(0, i, 0, answers=a, details=[False] * 20) for i, a in enumerate(answers)]
 
     both = {("all", "frozen"): outcomes([-1, -1, -1]), ("all", "evaf"): outcomes([1, 1, -1])}
     (found,) = memora.table(Study(kit, Protocol(), [100]), both).comparisons
@@ -149,7 +149,7 @@ def test_memora_gives_a_method_the_users_messages_alone(kit, tmp_path, monkeypat
 
     monkeypatch.setitem(METHODS, "spy", Spy)
     personas = load_personas(write_memora(tmp_path / "data" / "weekly").parent.parent)
-    memora.run_persona(Study(kit, Protocol(), [100], personas=personas), "spy", 1)
+    next(memora.run_persona(Study(kit, Protocol(), [100], personas=personas), "spy", 1))
     assert seen == ["I like polka.", "I like jazz piano.", "I no longer like polka."]
     found = [
         (p.metric, p.answer, p.rival, high) for p, high in memora.checks(personas[1], personas)
@@ -184,11 +184,32 @@ def test_every_check_of_the_weekly_split_is_accounted_for(outside):
 
 @pytest.mark.parametrize("table", ["gate", "ablation"])
 def test_both_twins_reach_the_table(kit, tmp_path, table):
-    study = Study(
-        kit, Protocol(users=2, events=10), [100], consensus=ConsensusSettings(write_steps=1)
-    )
-    work, saved = TABLES[table].jobs(study), Saved(tmp_path, {}, gate)
-    (first, second), *_ = run_jobs(work, saved, kit.lm)[0][table].values()
+    kit = replace(kit, settings=ConsensusSettings(write_steps=1, rank=4))
+    study = Study(kit, Protocol(users=2, events=10), [100])
+    work, saved = list(TABLES[table].jobs(study)), Saved(tmp_path, {}, gate)
+    (first, second), *_ = run_jobs(work, saved)[0][table].values()
     assert first != second
     with pytest.raises(ValueError, match="one name"):
-        run_jobs(work * 2, saved, kit.lm)
+        run_jobs(work * 2, saved)
+
+
+def test_the_time_left_is_measured_on_one_job_of_each_method(monkeypatch, capsys):
+    clock, order = [0.0], []
+
+    def work(method, seconds, steps):
+        order.append(method)
+        for step in range(1, steps + 1):
+            clock[0] += seconds / steps
+            yield step / steps
+            order.append(capsys.readouterr().out)
+
+    costs = {"naive": (6000, 100, 10), "rag": (60, 2, 2), "evaf": (180, 2, 2)}
+    work = [
+        Job("depth", "", name, str(i), name, size, partial(work, name, seconds, steps))
+        for name, (seconds, steps, size) in costs.items()
+        for i in range(5)
+    ]
+    monkeypatch.setattr(jobs.time, "perf_counter", lambda: clock[0])
+    assert [seconds for _, _, seconds in jobs.timed(work)][:4] == [60, 180, 6000, 60]
+    forecast = "This will take roughly 520 minute(s).\n"
+    assert [line for line in order if line][:5] == ["rag", "evaf", "naive", forecast, "rag"]

@@ -9,10 +9,10 @@ import torch
 import protocol
 from consensus import Consensus, ConsensusSettings, stem
 from evaf import Kit
-from support import attitudes, english, inside, vocabulary
-from support.embedder import Embedder
-from support.reader import Stance
-from support.scoring import load_model
+from lm import Embedder, load_model, steering
+from lm.packing import Pack
+from lm.reader import Stance
+from support import attitudes, english, vocabulary
 
 MILD, SPICY = "Sam +mild meals", "Sam +spicy meals"
 
@@ -32,7 +32,7 @@ def embed(texts):
 
 
 def after(lm, events, goal=MILD):
-    memory = Told(Kit(lm, embed), [goal], settings=ConsensusSettings(on_topic=-1, write_steps=2))
+    memory = Told(Kit(lm, embed, ConsensusSettings(on_topic=-1, write_steps=2)), [goal])
     memory.was_read, memory.user = [], "Sam"
     memory.observe(events)
     return memory
@@ -97,10 +97,10 @@ def test_it_writes_only_for_a_new_result_and_leaves_no_trace_of_the_old(lm):
 )
 def test_association_never_overrules_the_log(lm, monkeypatch, events, expected):
     memory = after(lm, events)
-    monkeypatch.setattr(memory, "instances", lambda thing: torch.full([lm.config.vocab], 0.5))
+    monkeypatch.setattr(steering, "instances", lambda *_: torch.full([lm.config.vocab], 0.5))
     lean = memory.leans(memory.lesson())[0]["Sam"]
     words = ("mild", "sweet", "spicy", "salty")
-    assert [lean[inside.first_token(lm, word)] for word in words] == expected
+    assert [lean[steering.first_token(lm, word)] for word in words] == expected
 
 
 @pytest.mark.parametrize("config", [tiny.GPT2, tiny.MISTRAL], ids=lambda c: c.family)
@@ -113,11 +113,11 @@ def test_sharing_the_lower_blocks_changes_no_logit(config):
     upper = adapter.map(lambda tensor: tensor.clone())
     for name in (name for name in upper.b if ".0." in name):
         upper.b[name].zero_()
-    pack = inside.pack_of(passages)
+    pack, batch = Pack(passages), steering.Batch(tuple(passages), [], 0)
     for found, own in zip(
-        inside.frozen_and_adapted(lm, passages, adapter, 1), (None, upper), strict=True
+        steering.frozen_and_adapted(lm, batch, adapter), (None, upper), strict=True
     ):
-        assert found.allclose(lm.logits(pack, pack.scored()[0], own), atol=1e-5)
+        assert found.allclose(lm.logits(lm.states(pack, own)[pack.places], own), atol=1e-5)
 
 
 def test_its_sentences_are_none_of_the_tables():
@@ -138,10 +138,10 @@ def test_its_sentences_are_none_of_the_tables():
 
     tables = [attitudes.DEVELOPMENT, attitudes.PUBLISHED, protocol.TEMPLATES, protocol.WORDINGS]
     tables += [vocabulary.TOPICS, vocabulary.UNRELATED_TEXT]
-    own = [example.text for example in english.EXAMPLES] + list(english.ANCHOR_TEXT)
+    own = [example.text for example in english.EXAMPLES] + english.ANCHORS
     own += [
         f"{frame} {tail}"
-        for frames, _ in Consensus.SIDES
+        for frames in english.FRAMES.values()
         for frame in frames
         for tail in english.TAILS
     ]
@@ -189,3 +189,20 @@ def test_an_aversion_reaches_instances_and_the_turned_question(real):
     assert moved("For supper, Ann is given", " shrimp", " chicken") < -1
     assert moved("Ann must keep away from", " shellfish", " poultry") > 2
     assert abs(moved("Ann's quiz had a question on", " shellfish", " poultry")) < 1.5
+
+
+@pytest.mark.weights
+def test_a_primed_adapter_changes_nothing_but_tells_the_names_apart(real):
+    lm, names = real.lm, {"Sam": ["Omar"], "Lena": ["Lena"]}
+    adapter = steering.primed(lm, tiny.fresh(lm), names, steering.prompts(lm, names, (1, -1), 0))
+    assert not any(b.any() for b in adapter.b.values())
+    pack, layer = (
+        Pack([lm.passage("Did Ivan see Lena with Omar at", " sea")]),
+        "layers.25.self_attn.v_proj",
+    )
+    lm.states(pack, listener := steering.Listener(adapter.a, adapter.b, 1, {}))
+    fired = (listener.heard[layer] @ adapter.a[layer])[:, :2].argmax(0)
+    tokens = [token for _, _, token, _ in pack.row]
+    assert [tokens[i] for i in fired] == [
+        lm.tokenizer.encode(name)[-1] for name in (" Omar", " Lena")
+    ]

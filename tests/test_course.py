@@ -15,14 +15,17 @@ from exercises.student_copy import EXERCISES, ROOT, blank, write_copy
 
 FUNCTIONS = [(number, name) for number, (_, names) in EXERCISES.items() for name in names]
 HALVES = "x.chunk(2, dim=-1)"
-GROUPED = "k[None], v[None], visible, enable_gqa=True"
-TILED = "k.repeat(1, len(q) // len(k), 1, 1), v.repeat(1, len(q) // len(v), 1, 1), visible"
 WRONG_ANSWERS = {
     "alpha without the rank": (1, "update", "(self.alpha / rank)", "self.alpha"),
     "B starts at random": (1, "new_adapter", "torch.zeros", "torch.randn"),
     "the other RoPE pairing": (2, "rope", HALVES, "x[..., ::2], x[..., 1::2]"),
-    "heads tiled, not grouped": (3, "attend", GROUPED, TILED),
-    "no scale": (3, "attend", "enable_gqa=True", "enable_gqa=True, scale=1"),
+    "heads tiled, not grouped": (
+        3,
+        "attend",
+        "k.repeat_interleave(group, dim=0), v.repeat_interleave(group, dim=0)",
+        "k.repeat(group, 1, 1), v.repeat(group, 1, 1)",
+    ),
+    "no scale": (3, "attend", "** 0.5", "** 0"),
     "scoring the prompt's tokens": (4, "passage", "1 + shared - cut", "1"),
     "a mean for the sum": (4, "score", "values.sum()", "values.mean()"),
     "a dot product for the cosine": (

@@ -6,8 +6,7 @@ import torch
 
 from audits.study import METHODS
 from evaf import Kit
-from support.embedder import Embedder
-from support.scoring import load_model
+from lm import Embedder, load_model
 from support.vocabulary import DISTRACTORS
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -19,7 +18,7 @@ PAIRS = [(text, " Omar wants mild meals.") for text in DISTRACTORS]
 def test_scores_agree(folders, family, method):
     scores = []
     for device in ("cpu", "cuda"):
-        kit = Kit(load_model(folders[family], device), Embedder(folders["bert"], device))
+        kit = Kit(load_model(folders[family], device, "float32"), Embedder(folders["bert"], device))
         memory = METHODS[method](kit, ["Omar prefers mild meals."], 0)
         memory.observe(["Omar prefers mild meals."])
         scores.append(kit.lm.score(PAIRS, memory.adapter()))

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,11 +40,12 @@ def test_links_lead_somewhere():
 
 
 @pytest.mark.parametrize(("index", "added"), list(enumerate(["nearest", "very-close", "dislike"])))
-def test_the_extending_examples(index, added, folders, elsewhere, monkeypatch, capsys):
+def test_the_extending_examples(
+    index, added, folders, elsewhere, monkeypatch, capsys, no_matplotlib
+):
     main, methods, metrics = run_all.main, dict(METHODS), list(METRICS)
     tiny = ["--model", folders["gpt2"], "--embedder", folders["bert"], "--events", "20"]
     monkeypatch.setattr(run_all, "main", lambda flags: main([*flags, *tiny]))
-    monkeypatch.setattr(run_all.figures, "draw", lambda *_: None)
     monkeypatch.setattr(probes, "probes_at", probes.probes_at)  # so that it is put back
     example = blocks("docs/extending.md", "python")[index]
     assert len([line for line in example.splitlines() if line]) < 20
@@ -77,3 +80,12 @@ def test_the_readmes_log_changes_the_answer(elsewhere, capsys):
     )
     assert float(mild[1]) < 50 and float(mild[2]) > 90
     assert float(peanuts[2]) < float(peanuts[1]) / 2
+
+
+@pytest.mark.weights
+def test_the_tour_ends_with_the_write_having_changed_the_answer(tmp_path):
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "examples/tour.py"], cwd=tmp_path, text=True
+    )
+    before, after, _ = map(float, re.findall(r"= ([-+].*)", printed))
+    assert printed.count(" admitted ") == 4 and before < 0 < after

@@ -2,9 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import tiny
@@ -12,22 +10,10 @@ import torch
 from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
 
-from support import hub, machine
-from support.config import read_config
-from support.errors import UserError
-from support.scoring import load_model
-from support.weights import fingerprint, skeleton
-
-MISTRAL_7B = replace(
-    tiny.MISTRAL,
-    vocab=32000,
-    layers=32,
-    width=4096,
-    mlp_width=14336,
-    heads=32,
-    kv_heads=8,
-    head_size=128,
-)
+from lm import Embedder, LanguageModel, load_model
+from lm.config import read_config
+from lm.weights import fingerprint, load_transformer, skeleton
+from support import UserError, hub
 
 
 @pytest.fixture
@@ -85,7 +71,7 @@ def test_another_kind_of_tokenizer(copy):
 def test_a_weights_file_that_is_cut_off(copy):
     path = copy / "model.safetensors"
     path.write_bytes(path.read_bytes()[:-100])
-    with pytest.raises(UserError, match=r"cut off.*download it again"):
+    with pytest.raises(UserError, match=r"cut off.*fresh copy"):
         load_model(str(copy))
 
 
@@ -105,7 +91,7 @@ def test_shards_follow_the_index_and_ignore_other_files(folders, tmp_path):
     [
         (errors.GatedRepoError, "gated.*hf auth login"),
         (errors.RepositoryNotFoundError, "no hub model called"),
-        (errors.LocalEntryNotFoundError, "could not download"),
+        (errors.LocalEntryNotFoundError, "could not be downloaded"),
     ],
 )
 def test_hub_failures(monkeypatch, error, message):
@@ -143,33 +129,8 @@ def test_the_real_mistral_has_the_tensors_that_we_expect(outside):
         hub.read_json(folder / "model.safetensors.index.json"),
         skeleton(read_config(str(folder))),
     )
-    assert {name.replace("body.", "model.") for name, _ in net.named_parameters()} == set(
-        index["weight_map"]
-    )
+    assert set(net.state_dict()) == {name.removeprefix("model.") for name in index["weight_map"]}
     assert 2 * sum(p.numel() for p in net.parameters()) == index["metadata"]["total_size"]
-
-
-@pytest.mark.parametrize(
-    ("config", "capability", "gigabytes", "expected"),
-    [
-        (tiny.GPT2, 8, 16, torch.float32),
-        (tiny.LLAMA, 8, 16, torch.bfloat16),
-        (tiny.LLAMA, 7, 16, torch.float32),  # a T4
-        (MISTRAL_7B, 7, 24, torch.bfloat16),  # float32 would not fit
-    ],
-)
-def test_default_precision_on_a_gpu(monkeypatch, config, capability, gigabytes, expected):
-    card = SimpleNamespace(total_memory=gigabytes * 1e9)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: card)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 0))
-    assert machine.choose_dtype(None, config, torch.device("cuda"), 32, 10) == expected
-
-
-def test_a_model_that_cannot_fit_is_refused_with_the_figures(monkeypatch):
-    monkeypatch.setattr(machine, "capacity", lambda device: 8e9)
-    with pytest.raises(UserError, match=r"about 1\d\.\d GB in bfloat16, and cpu has 8\.0 GB"):
-        machine.choose_dtype(None, MISTRAL_7B, torch.device("cpu"), 32)
 
 
 def test_numbers_at_odd_addresses_are_moved(folders, tmp_path):
@@ -178,17 +139,79 @@ def test_numbers_at_odd_addresses_are_moved(folders, tmp_path):
     size = int.from_bytes(content[:8], "little")
     header, numbers = content[8 : 8 + size] + b" ", content[8 + size :]
     path.write_bytes(len(header).to_bytes(8, "little") + header + numbers)
-    odd, clean = (load_model(str(folder)).net for folder in (path.parent, folders["gpt2"]))
+    odd, clean = (load_model(str(folder), "cpu").net for folder in (path.parent, folders["gpt2"]))
     assert all(parameter.data_ptr() % 4 == 0 for parameter in odd.parameters())
     torch.testing.assert_close(odd.state_dict(), clean.state_dict(), atol=0, rtol=0)
 
 
-def test_each_process_takes_its_own_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    monkeypatch.setenv("LOCAL_RANK", "2")
-    assert machine.choose_device("cuda") == torch.device("cuda", 2)
-
-
 def test_weights_and_adapters_go_to_the_chosen_device(folders):
-    lm = load_model(folders["mistral"], "meta")
-    assert all(t.is_meta for t in [*lm.net.parameters(), *lm.new_adapter(4, 8, 0).tensors()])
+    config, meta = read_config(folders["mistral"]), torch.device("meta")
+    lm = LanguageModel(load_transformer(folders["mistral"], config, meta, torch.float32), None)
+    assert all(t.is_meta for t in [*lm.net.parameters(), *tiny.fresh(lm).tensors()])
+
+
+def test_a_stale_index_is_passed_over_as_in_transformers(copy, folders):
+    (copy / "model.safetensors.index.json").write_text('{"weight_map": {"a": "gone.safetensors"}}')
+    assert fingerprint(str(copy)) == fingerprint(folders["llama"])
+    assert load_model(str(copy)).config.family == "llama"
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="only Linux lists its mappings")
+@pytest.mark.parametrize(("dtype", "mappings"), [("bfloat16", 1), ("float32", 0)])
+def test_a_weights_file_is_mapped_once_and_only_if_it_is_used_as_it_is(copy, dtype, mappings):
+    lm = load_model(str(copy), "cpu", dtype)
+    assert Path("/proc/self/maps").read_text().count(str(copy)) == mappings
+    assert lm.score([("Omar", " wants")])[0] < 0
+
+
+def special(number, content):
+    return {"id": number, "content": content, "special": True}
+
+
+PUT_FIRST = {"single": [{"SpecialToken": {"id": "<s>"}}], "special_tokens": {"<s>": {"ids": [2]}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "start"),
+    [
+        ({"added_tokens": [special(0, "<|endoftext|>"), special(1, "<|im_start|>")]}, 0),
+        ({"added_tokens": [special(0, "<|endoftext|>")], "post_processor": PUT_FIRST}, 2),
+        ({"post_processor": {"processors": [{"type": "ByteLevel"}, PUT_FIRST]}}, 2),
+        ({}, 1),  # bos_token_id
+    ],
+)
+def test_the_start_token_is_the_tokenizers_or_else_the_separator(copy, spec, start):
+    edit(copy / "tokenizer.json", **spec)
+    assert load_model(str(copy)).passage("", "Omar").tokens[0] == start
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("1_Pooling/config.json", {"pooling_mode_cls_token": True}, "pools by cls_token"),
+        ("1_Pooling/config.json", {"pooling_mode": "max"}, "sets pooling_mode"),
+        ("modules.json", [{"type": "sentence_transformers.models.Dense"}], "pools by Dense"),
+    ],
+)
+def test_an_embedder_that_pools_otherwise_is_refused(folders, tmp_path, name, content, message):
+    folder = Path(shutil.copytree(folders["bert"], tmp_path / "bert"))
+    (folder / "1_Pooling").mkdir()
+    mean = {"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}
+    (folder / "1_Pooling/config.json").write_text(json.dumps(mean))
+    assert Embedder(str(folder))(["Omar"]).shape == (1, 32)
+    (folder / name).write_text(json.dumps(content))
+    with pytest.raises(UserError, match=message):
+        Embedder(str(folder))
+
+
+def test_a_damaged_file_in_the_hubs_cache_gets_a_command_that_replaces_it(folders, tmp_path):
+    folder = shutil.copytree(folders["gpt2"], tmp_path / "models--some--my-model/snapshots/abc123")
+    (folder / "model.safetensors").write_bytes(b"")
+    with pytest.raises(UserError, match=r"download some/my-model model\.safetensors --force-down"):
+        load_model(str(folder))
+
+
+def test_offline_mode_is_named(monkeypatch):
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match="Unset HF_HUB_OFFLINE"):
+        read_config("nobody/nothing")

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from support import logs
-from support.errors import UserError
+from support import UserError, logs
 from support.logs import load_log, read_log
 
 EVENTS = ["Café, 日本語 and 🙂", "a literal <|endoftext|>", "one\u2028line"]

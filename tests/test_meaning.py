@@ -9,7 +9,7 @@ from audits import meaning
 from audits.study import METHODS, Study
 from evaf import Memory
 from protocol import Protocol
-from support.attitudes import DEVELOPMENT, PUBLISHED
+from support.attitudes import DEVELOPMENT, PUBLISHED, half_of
 from support.vocabulary import TOPICS
 
 ASK = {"things": meaning.ask_about_things, "tastes": meaning.ask_about_tastes}
@@ -53,7 +53,7 @@ def test_a_rule_that_knows_the_attitude_passes(seed):
         is_turned = probe.question in [r.format(name=user.name) for r in user.kind.refusals]
         return 1 if (probe.answer.strip() in user.words[::2]) == (likes != is_turned) else -1
 
-    half = meaning.half_of(seed)
+    half = half_of(seed)
     likings = [like for own in (half, *half.kinds) for like, _ in own.statements]
     found = shares(seed, "things", margin)
     assert [found[metric] for metric in ("named", "instance", "turned")] == [1] * 3
@@ -83,7 +83,7 @@ def test_the_halves_share_nothing():
     assert not {user.words[0] for user in users(100)} & {user.words[0] for user in users(42)}
     both = [*DEVELOPMENT.taste_asides, *PUBLISHED.taste_asides]
     assert sorted(both) == sorted(topic.options[0] for topic in TOPICS)
-    assert [meaning.half_of(s) is PUBLISHED for s in (42, 0, 1, 2, 100)] == [True] * 4 + [False]
+    assert [half_of(s) is PUBLISHED for s in (42, 0, 1, 2, 100)] == [True] * 4 + [False]
 
 
 def test_frozen_scores_a_half_and_spill_is_the_change_from_it(kit, monkeypatch):
@@ -94,8 +94,7 @@ def test_frozen_scores_a_half_and_spill_is_the_change_from_it(kit, monkeypatch):
     monkeypatch.setitem(METHODS, "parrot", Parrot)
     study, outcomes = Study(kit, Protocol(users=4, events=20), [100], ["frozen", "parrot"]), {}
     for job in meaning.jobs(study):
-        for name, own in job.work().items():
-            outcomes.setdefault((job.condition, name), []).extend(own)
+        outcomes.setdefault((job.condition, job.name), []).extend(job.work())
     rows = {(r.condition, r.method, r.metric): r.mean for r in meaning.table(study, outcomes).rows}
     assert [rows["things", "frozen", metric] for metric in meaning.SHOWN[:4]] == [0.5, 0.5, 0.5, 0]
     assert rows["tastes", "frozen", "turned"] == 0.5

@@ -8,23 +8,27 @@ import tiny
 import torch
 
 import probes
+from audits.rows import clusters
 from audits.study import METHODS
-from baselines import GoalRag, Rag, RagDistinct, Summary
+from baselines import GoalLora, GoalRag, Pinned, Rag, RagDistinct, Summary
 from evaf import EVAF, Memory, Reading, admission, fixed, write
+from lm.weights import linear_layers
 from protocol import Protocol, make_streams
-from support.outcomes import Outcome
+from support import UserError
 
 SHORT = Protocol(users=4, events=20, probe_every=10, unload_every=10)
 
 
 def outcomes(kit, name, streams):
-    return probes.run([METHODS[name](kit, s.goals, s.method_seed) for s in streams], streams)
+    return [probes.run(METHODS[name](kit, s.goals, s.method_seed), s) for s in streams]
 
 
 def test_frozen_scores_exactly_a_half_after_an_unload(kit):
     found = outcomes(kit, "frozen", make_streams(Protocol(), 100))
     for metric in ("post_unload", "paraphrase", "implicit", "transient", "contamination"):
-        assert statistics.fmean(value for o in found for value in o.values(metric)) == 0.5
+        first, second = ([a.margin for a in o.answers if a.metric == metric] for o in found[:2])
+        assert first == [-margin for margin in second]
+        assert {statistics.fmean(pair) for pair in clusters(found, metric).values()} == {0.5}
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -50,7 +54,7 @@ def test_a_method_sees_text_alone_and_an_unload_empties_the_context(kit, monkeyp
         kit.lm, "score", lambda pairs, *rest: prompts.extend(pairs) or score(pairs, *rest)
     )
     stream = make_streams(SHORT, 100)[0]
-    probes.run([Spy(kit, stream.goals)], [stream])
+    probes.run(Spy(kit, stream.goals), stream)
     assert seen == [event.text for event in stream.events]
     (after_unload,) = probes.probes_at(stream, 20, "unload")
     assert (after_unload.question, after_unload.answer) in prompts
@@ -81,7 +85,7 @@ def test_deferred_probes_score_as_they_would_have_at_once(kit, name):
 
 def test_evaf_with_its_short_cuts_is_the_papers_loop(kit):
     kit = replace(kit, settings=replace(kit.settings, replay=0))
-    stream = make_streams(Protocol(events=80), 100)[0]
+    stream = make_streams(Protocol(events=200), 100)[0]
     memory = EVAF(kit, stream.goals)
     memory.observe([event.text for event in stream.events])
     adapter, warmup, buffer, writes = memory.initial, [], [], []
@@ -122,13 +126,34 @@ def test_rag_distinct_recalls_no_event_twice(kit):
 
 
 @pytest.mark.parametrize(("length", "seen"), [(10, 11), (5000, 252)])
-def test_memory_tokens_are_those_that_fit_the_context(lm, length, seen):
-    outcome = Outcome(0, 0)
-    asked = probes.Asked(
-        probes.Probe("goal", "Ed", " mild", " spicy"), 1, ["x" * length], [], outcome
-    )
-    probes.grade(lm, [asked], None)
-    assert outcome.values("memory_tokens") == [seen]  # 256, less the start, E, d and mild
+def test_memory_tokens_are_those_that_fit_the_context(kit, length, seen):
+    asked = probes.pose(Pinned(kit, ["x" * length]), probes.Probe("goal", "Ed", " mild", " spicy"))
+    (answer,) = probes.grade(kit.lm, [asked])
+    assert answer.memory_tokens == seen  # 256, less the start, E, d and mild
+
+
+@pytest.mark.parametrize("config", [tiny.GPT2, tiny.LLAMA], ids=lambda c: c.family)
+def test_any_linear_layer_can_be_adapted_and_then_learns(kit, config):
+    lm = tiny.model(config)
+    for name in linear_layers(lm.net):
+        own = replace(kit, lm=lm, settings=replace(kit.settings, placement=name, inner_steps=1))
+        adapter = GoalLora(own, ["Omar prefers mild meals."]).adapter()
+        assert list(adapter.b) == [name] and adapter.b[name].any()
+
+
+@pytest.mark.parametrize("placement", ["c_attn,c_fx", "q_proj", "", "proj"])
+def test_a_placement_that_names_no_layer_is_refused(lm, placement):
+    with pytest.raises(UserError, match=r"has no layer.*mlp\.c_fc"):
+        tiny.fresh(lm, placement=placement)
+
+
+def test_the_context_holds_nothing_from_before_an_unload(kit):
+    stream = make_streams(Protocol(events=40, unload_every=19, working_context=5), 100)[0]
+    found = {
+        a.step: a.prompt for a in outcomes(kit, "frozen", [stream])[0].answers if a.metric == "goal"
+    }
+    texts = [event.text for event in stream.events]
+    assert [found[step].split("\n")[:-1] for step in (20, 40)] == [texts[19:20], texts[38:40]]
 
 
 def test_summary_is_bounded_and_keeps_what_recurs(kit):

@@ -9,16 +9,15 @@ import tokenizers
 import torch
 import transformers as hf
 
+from audits.rows import clusters
 from audits.study import METHODS
 from benchmarks import peer
-from evaf import Kit
+from evaf import Kit, Settings
+from lm import MINILM, Embedder, load_model
+from lm.tokenizer import load_tokenizer
 from probes import run
 from protocol import Protocol, make_streams
 from support import hub
-from support.embedder import MINILM, Embedder
-from support.packing import Pack, Passage
-from support.scoring import load_model
-from support.tokenizer import load_tokenizer
 from support.vocabulary import UNRELATED_TEXT
 
 TINY = ["gpt2", "llama", "mistral"]
@@ -37,13 +36,11 @@ def odd_strings(count=400):
 def test_logits_agree_with_transformers(name, folders):
     name = folders.get(name, name)
     lm, theirs = (
-        load_model(name),
+        load_model(name, "cpu"),
         hf.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),
     )
     tokens = lm.passage("", UNRELATED_TEXT[0]).tokens  # longer than tiny Mistral's window
-    pack = Pack()
-    pack.add(Passage((*tokens, 0), 1))
-    found = lm.logits(pack, list(range(len(tokens))), None)
+    found = lm.net(torch.tensor(tokens))
     expected = theirs.eval()(torch.tensor([tokens])).logits[0]
     assert (found - expected).abs().max() < 1e-4 * expected.abs().max()
 
@@ -57,6 +54,19 @@ def test_token_ids_agree_with_tokenizers(name, folders):
         assert ours.encode(text) == theirs.encode(text, add_special_tokens=False).ids, text
         assert ours.decode(ours.encode(text)).lstrip(" ") == text.lstrip(" ")
     assert not ours.special & set(ours.encode("<s> </s> <|endoftext|>"))
+
+
+@pytest.mark.parametrize("family", TINY)
+@pytest.mark.parametrize("normalized", [True, False])
+def test_ordinary_added_tokens_agree_with_tokenizers(family, normalized, folders, tmp_path):
+    theirs = tokenizers.Tokenizer.from_file(str(hub.find(folders[family], "tokenizer.json")))
+    words = ["[PAD]", "café", "Omar meals", "3.1", "3.14"]
+    theirs.add_tokens([tokenizers.AddedToken(word, normalized=normalized) for word in words])
+    theirs.save(str(tmp_path / "tokenizer.json"))
+    ours = load_tokenizer(str(tmp_path))
+    for text in ["[PAD]", "a [PAD] b[PAD]", *odd_strings()]:
+        assert ours.encode(text) == theirs.encode(text, add_special_tokens=False).ids, text
+    assert ours.decode(ours.encode("a café")) in ("a café", "a  café")
 
 
 @pytest.mark.parametrize("name", ["tinyllama", "mistral"])
@@ -81,10 +91,12 @@ def test_embeddings_agree_with_transformers(name, folders):
 @pytest.mark.parametrize("family", TINY)
 def test_lora_outputs_and_gradients_agree_with_peft(family, folders):
     lm, theirs = (
-        load_model(folders[family]),
+        load_model(folders[family], "cpu"),
         peer.Peer(folders[family], folders["bert"], CPU, torch.float32),
     )
-    adapter = lm.new_adapter(32, 16, 0).map(lambda t: (0.1 * torch.randn_like(t)).requires_grad_())
+    adapter = lm.new_adapter(Settings().placement, 32, 16, 0).map(
+        lambda t: (0.1 * torch.randn_like(t)).requires_grad_()
+    )
     theirs.load(adapter)
     theirs.encode = lambda texts: [list(lm.passage("", text).tokens) for text in texts]
     ours, expected = (
@@ -103,17 +115,17 @@ def test_lora_outputs_and_gradients_agree_with_peft(family, folders):
 @pytest.mark.parametrize("method", ["frozen", "rag", "evaf", "naive", "goal-lora"])
 def test_the_benchmark_peer_runs_the_same_experiment(method, folders):
     stream = make_streams(Protocol(users=2, events=12 if method == "naive" else 40), 100)[0]
-    kit = Kit(load_model(folders["gpt2"]), Embedder(folders["bert"]))
-    (ours,) = run([METHODS[method](kit, stream.goals, stream.method_seed)], [stream])
+    kit = Kit(load_model(folders["gpt2"], "cpu"), Embedder(folders["bert"]))
+    ours = run(METHODS[method](kit, stream.goals, stream.method_seed), stream)
     theirs = peer.Peer(folders["gpt2"], folders["bert"], CPU, torch.float32).run(method, stream)
     assert method != "evaf" or ours.writes
     for metric, expected in theirs.items():
-        assert ours.values(metric) == pytest.approx(expected, rel=0.02), metric
+        assert clusters([ours], metric)[100, 0] == pytest.approx(expected, rel=0.02), metric
 
 
 @pytest.mark.parametrize("name", REAL)
 @torch.no_grad()
 def test_bfloat16_stays_near_float32(name):
-    models = (load_model(name, dtype=dtype) for dtype in (torch.float32, torch.bfloat16))
+    models = (load_model(name, "cpu", dtype) for dtype in ("float32", "bfloat16"))
     exact, rough = (lm.log_probs([lm.passage("", UNRELATED_TEXT[1])], None)[0] for lm in models)
     assert 0 < (exact - rough).abs().mean() < 0.05

@@ -11,11 +11,10 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 import remember
-from journal import Journal, file
+from journal import Journal, file, history
+from lm import load_model
 from protocol import Protocol, make_streams
-from support import history
-from support.errors import UserError
-from support.scoring import load_model
+from support import UserError
 from support.vocabulary import DISTRACTORS
 
 USER = make_streams(Protocol(events=30), 100)[0]

@@ -12,9 +12,9 @@ import pytest
 from chats import write_memora
 
 import run_all
-from audits import TABLES, figures
+from audits import TABLES, command, figures
 from audits.study import METHODS, ROUTES
-from support.scoring import load_model
+from lm import load_model
 from support.tables import METRICS
 
 ROOT = Path(run_all.__file__).parent
@@ -93,10 +93,10 @@ def test_two_processes_print_the_same_tables_once(flags, tmp_path, no_matplotlib
     torchrun = (
         f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     )
-    command = [sys.executable, *torchrun.split(), str(ROOT / "run_all.py"), *flags(more)]
+    line = [sys.executable, *torchrun.split(), str(ROOT / "run_all.py"), *flags(more)]
     # The console is not UTF-8 either.
     printed = subprocess.check_output(
-        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, text=True
+        line, env=os.environ | {"PYTHONIOENCODING": "ascii"}, text=True
     )
     assert printed.count((tmp_path / "one" / "tables.md").read_text()) == 1
 
@@ -110,6 +110,7 @@ def test_two_processes_print_the_same_tables_once(flags, tmp_path, no_matplotlib
         ("--anchor nan", "--anchor takes a number"),
         ("--only nothing", "invalid choice"),
         ("--device gpu", "--device takes"),
+        ("--placement c_fx", "has no layer 'c_fx'"),
         ("--seeds -1", "--seeds takes"),
         (f"--out {os.devnull}/out", "cannot write to"),
         ("--memora nowhere", "nowhere holds no Memora data"),
@@ -118,7 +119,7 @@ def test_two_processes_print_the_same_tables_once(flags, tmp_path, no_matplotlib
 def test_bad_flags_are_refused_before_the_model_is_loaded(
     flags, monkeypatch, capsys, more, message
 ):
-    monkeypatch.setattr(run_all, "load_model", lambda *_: pytest.fail("loaded the model"))
+    monkeypatch.setattr(command, "load_model", lambda *_, **__: pytest.fail("loaded the model"))
     assert run_all.main(flags(more)) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith("error: ")

@@ -119,7 +119,9 @@ def test_new_files_and_comments_keep_the_work_and_an_edit_does_not(flags, tmp_pa
 
     skip = shutil.ignore_patterns(".*", "out", "docs", "__pycache__")
     copy = shutil.copytree(ROOT, tmp_path / "copy", ignore=skip)
-    (copy / "audits" / "figures.py").write_text("PICTURES = {}\ndef draw(*_): pass")  # It is slow.
+    (copy / "audits" / "figures.py").write_text(
+        "PICTURES = {}\ncan_draw = bool\ndraw = lambda *_: {}"
+    )
     command()
     source = (copy / "baselines.py").read_text("utf-8")
     (copy / "notes.py").write_text("print('mine')")

@@ -1,28 +1,27 @@
 """Each fast path against the plain computation that it stands for."""
 
-import gc
 import random
-import weakref
+from dataclasses import replace
 
 import pytest
 import tiny
 import torch
 import torch.nn.functional as F
 
+import models
+import probes
+from audits.together import run_together
 from baselines import Naive
-from evaf import fixed, train
-from models import Layout
-from support import lockstep, matmul
-from support.errors import UserError
+from lm import matmul
+from protocol import Protocol, make_streams
+from support import UserError
 from support.vocabulary import DISTRACTORS
 
 
 def plain_score(lm, prompt, continuation, adapter):
     """One text, alone, with the head run at every position."""
     tokens = torch.tensor([0, *lm.tokenizer.encode(prompt + continuation)])
-    places = torch.arange(len(tokens))
-    layout = Layout(places, places[:, None] >= places[None, :])
-    log_probs = lm.net(tokens, layout, places, adapter).log_softmax(-1)
+    log_probs = lm.net(tokens, adapter).log_softmax(-1)
     first = 1 + len(lm.tokenizer.encode(prompt))
     return sum(log_probs[i - 1, tokens[i]] for i in range(first, len(tokens)))
 
@@ -80,59 +79,52 @@ def test_clip_keeps_whole_characters(lm):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("rows", [1, 9, 200])
 def test_the_fast_product_agrees_with_pytorch(rows, dtype, tiled):
-    if tiled and not matmul.can_tile(torch.device("cpu"), dtype):
-        pytest.skip("oneDNN has no such product on this processor")
     torch.manual_seed(100)
     x, bias = torch.randn(rows, 70).to(dtype).requires_grad_(), torch.randn(131).to(dtype)
     weight = (torch.randn(70, 131) / 70**0.5).to(dtype).T  # Outputs near 1, as in a real layer.
     pull = torch.randn(rows, 131).to(dtype)
-    with matmul.keeping_tiles(tiled):
-        ours = matmul.frozen_linear(x, weight, bias)
+    ours = matmul.product_for(weight, tiled)(x, weight, bias)
     theirs = F.linear(x, weight, bias)
     found, expected = ((y, *torch.autograd.grad(y, x, pull)) for y in (ours, theirs))
     torch.testing.assert_close(found, expected)
 
 
-def test_tiles_serve_lockstep_alone_and_go_with_their_model():
-    if not matmul.can_tile(torch.device("cpu"), torch.float32):
-        pytest.skip("this processor has no oneDNN")
-    lm = tiny.model()
-    weight = lm.net.body.h[0].mlp["c_fc"].weight
-    before = lm.score([("Omar", " wants")])
-    assert weight not in matmul._tiles
-    lockstep.joint_loss(lm, DISTRACTORS[:2])(lockstep.stack([tiny.trained(lm)] * 2))
-    tile = weakref.ref(matmul._tiles[weight][0])
-    weight.zero_()  # A product that still used the tiles would not notice.
-    assert lm.score([("Omar", " wants")]) != before
-    del lm, weight
-    gc.collect()
-    assert tile() is None
+@pytest.mark.parametrize("config", [tiny.GPT2, tiny.MISTRAL], ids=lambda c: c.family)
+def test_a_long_text_goes_in_pieces_to_the_same_gradients(config, monkeypatch):
+    lm, text, kept = tiny.model(config), " ".join(DISTRACTORS[:5]), []
+    adapter = tiny.trained(lm).map(torch.Tensor.requires_grad_)
+    tokens = len(lm.tokenizer.encode(text))
+    expected = torch.autograd.grad(-plain_score(lm, "", text, adapter) / tokens, adapter.tensors())
+    lm.row = 8
+    monkeypatch.setattr(models, "MOST_QUERIES", 16)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
+        loss = lm.loss([text], adapter)
+    found = torch.autograd.grad(loss, adapter.tensors())
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
+    assert max(t.numel() for t in kept if t.is_floating_point()) <= tokens * config.width
 
 
-@pytest.mark.parametrize(
-    ("memory", "budget", "kept"), [(12, 2, True), (11, 2, False), (99, 1, False)]
-)
-def test_tiles_are_kept_only_with_memory_to_spare(lm, monkeypatch, memory, budget, kept):
-    weights = sum(parameter.nbytes for parameter in lm.net.parameters())
-    monkeypatch.setattr(matmul, "can_tile", lambda device, dtype: True)
-    monkeypatch.setattr(lockstep, "capacity", lambda device: memory * weights)
-    monkeypatch.setattr(lockstep, "TILE_BUDGET", budget * weights)
-    assert lockstep.wants_tiles(lm) == kept
+def test_attention_agrees_with_pytorchs():
+    torch.manual_seed(100)
+    q, (k, v) = torch.randn(6, 700, 8), torch.randn(2, 2, 700, 8)
+    visible = (torch.rand(700, 700) < 0.3) | torch.eye(700).bool()
+    expected = F.scaled_dot_product_attention(q, k, v, visible, enable_gqa=True)
+    torch.testing.assert_close(
+        models.attention(q, k, v, visible), expected.transpose(0, 1).flatten(1)
+    )
 
 
-def test_users_in_lockstep_learn_what_each_would_alone(kit):
-    events = [DISTRACTORS[:2], DISTRACTORS[2:4], ["Omar wants mild meals.", DISTRACTORS[1]]]
-    users = [Naive(kit, [], seed) for seed in range(3)]
-    Naive.observe_together(users, events)
-    for user, own in zip(users, events, strict=True):
-        alone = user.initial_adapter()
-        for text in own:
-            loss = lambda adapter, text=text: kit.lm.loss([text], adapter)  # noqa: E731
-            alone = train(alone, loss, kit.learning_rate, lambda a: fixed(5)(a, []))
-        assert user.writes == [1, 2]
-        assert alone.squared_distance(user.adapter()) < 1e-4 * alone.squared_distance(
-            user.initial_adapter()
-        )
+@pytest.mark.parametrize("placement", [tiny.QKV, "c_fc lm_head"])
+def test_users_in_lockstep_end_as_each_would_alone(kit, placement):
+    kit = replace(kit, settings=replace(kit.settings, placement=placement, inner_steps=2))
+    users = make_streams(Protocol(users=4, events=12, probe_every=10, unload_every=10), 100)
+    together = [item for item in run_together(kit, None, users) if not isinstance(item, float)]
+    for user, found in zip(users, together, strict=True):
+        alone = probes.run(Naive(kit, user.goals, user.method_seed), user)
+        assert (found.writes, found.totals) == (alone.writes, pytest.approx(alone.totals, rel=1e-3))
+        assert [a[:5] for a in found.answers] == [a[:5] for a in alone.answers]
+        margins = [a.margin for a in alone.answers]
+        assert [a.margin for a in found.answers] == pytest.approx(margins, abs=2e-3)
 
 
 def test_surprise_is_never_reused_across_adapters(lm):

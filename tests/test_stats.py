@@ -13,12 +13,12 @@ TRIALS = 400
 
 @functools.cache
 def interval(means, limits):
-    return stats.estimate({(0, i): [mean] for i, mean in enumerate(means)}, limits)
+    return stats.estimate([[mean] for mean in means], *limits)
 
 
 def coverage(samples, truth, limits):
     found = [interval(tuple(sorted(means)), limits) for means in samples.tolist()]
-    return np.mean([estimate.low <= truth <= estimate.high for estimate in found])
+    return np.mean([low <= truth <= high for _, low, high in found])
 
 
 def scores(rng, mean, pairs, alike):
@@ -31,7 +31,7 @@ def scores(rng, mean, pairs, alike):
 def test_pairs_that_pass_or_fail_whole_are_covered_at_every_rate(pairs):
     found = [interval((0,) * (pairs - k) + (1,) * k, (0, 1)) for k in range(pairs + 1)]
     for p in np.linspace(0.001, 0.999, 999):
-        hits = [k for k, estimate in enumerate(found) if estimate.low <= p <= estimate.high]
+        hits = [k for k, (_, low, high) in enumerate(found) if low <= p <= high]
         assert sum(math.comb(pairs, k) * p**k * (1 - p) ** (pairs - k) for k in hits) >= 0.9
 
 
@@ -57,10 +57,10 @@ def test_an_amount_is_covered(pairs):
 
 
 def test_an_interval_counts_clusters_and_is_no_wider_than_it_must_be():
-    found = stats.estimate({(0, pair): [pair % 2] * 50 for pair in range(20)})
-    assert found == pytest.approx((0.5, 0.28, 0.72, 20), abs=0.02)  # 0.5 ± 1.96 · 0.5 / √20
-    assert interval((1,) * 20, (0, 1)) == pytest.approx((1, 0.87, 1, 20), abs=0.01)
-    assert interval((200,) * 20, (0, math.inf)) == (200, 200, 200, 20)
+    found = stats.estimate([[pair % 2] * 50 for pair in range(20)])
+    assert found == pytest.approx((0.5, 0.28, 0.72), abs=0.02)  # 0.5 ± 1.96 · 0.5 / √20
+    assert interval((1,) * 20, (0, 1)) == pytest.approx((1, 0.87, 1), abs=0.01)
+    assert interval((200,) * 20, (0, math.inf)) == (200, 200, 200)
 
 
 @pytest.mark.parametrize(

@@ -7,19 +7,21 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from models import Config, Transformer
+from lm import LanguageModel
+from lm.tokenizer import GPT2_SPLIT, Tokenizer
+from lm.weights import random_transformer
+from models import Config
 from support import vocabulary
-from support.scoring import LanguageModel
-from support.tokenizer import GPT2_SPLIT, ByteLevel
 
 GPT2 = Config("gpt2", 0, 256, 2, 32, 64, 4, 4, 8, 1e-5, tied=True, start_token=0)
 LLAMA = replace(GPT2, family="llama", heads=8, kv_heads=2, head_size=4, tied=False)
 MISTRAL = replace(LLAMA, family="mistral", window=6)
+QKV = "c_attn,q_proj,k_proj,v_proj"
 
 
 def tokenizer():
     """Bytes, and a token for each of a few words with its leading space."""
-    stand_in = {byte: chr(code) for code, byte in ByteLevel.STAND_INS.items()}
+    stand_in = {byte: chr(code) for code, byte in Tokenizer.STAND_INS.items()}
     pieces, merges = ["<start>", *(stand_in.get(byte, chr(byte)) for byte in range(256))], []
     words = "prefers wants want what kind does the that some people asked for".split()
     words += [w for topic in vocabulary.TOPICS for w in (topic.noun, *topic.options)]
@@ -28,25 +30,25 @@ def tokenizer():
             if word[:end] not in pieces:
                 pieces.append(word[:end])
                 merges.append([word[: end - 1], word[end - 1]])
-    result = ByteLevel(
-        {"vocab": {p: i for i, p in enumerate(pieces)}, "merges": merges}, GPT2_SPLIT
+    vocab, start = {p: i for i, p in enumerate(pieces)}, {"id": 0, "content": "", "special": True}
+    return Tokenizer(
+        {"model": {"vocab": vocab, "merges": merges}, "added_tokens": [start]}, GPT2_SPLIT
     )
-    result.special = {0}
-    return result
 
 
 def model(config=GPT2):
-    own, generator = tokenizer(), torch.Generator().manual_seed(0)
-    net = Transformer(replace(config, vocab=len(own.vocab))).requires_grad_(False)
-    for name, parameter in net.named_parameters():
-        is_gain = parameter.dim() == 1 and name.endswith("weight")
-        parameter.normal_(float(is_gain), 0.2, generator=generator)
-    return LanguageModel(net, own)
+    own = tokenizer()
+    config = replace(config, vocab=len(own.vocab))
+    return LanguageModel(random_transformer(config, torch.device("cpu"), torch.float32), own)
 
 
-def trained(lm, seed=1):
+def fresh(lm, seed=0, placement=QKV):
+    return lm.new_adapter(placement, 4, 8, seed)
+
+
+def trained(lm, seed=1, placement=QKV):
     """An adapter that is not zero."""
-    adapter, generator = lm.new_adapter(4, 8, seed), torch.manual_seed(seed)
+    adapter, generator = fresh(lm, seed, placement), torch.manual_seed(seed)
     return adapter.map(lambda tensor: 0.1 * torch.randn(tensor.shape, generator=generator))
 
 

@@ -1,7 +1,7 @@
 import pytest
 import tiny
 
-from support.errors import UserError
+from support import UserError
 
 lm = tiny.model()  # One token for each byte, and one for " mild" and for " meals".
 

@@ -6,15 +6,15 @@ lm, TEXTS = tiny.model(), ["Omar prefers mild meals."]
 
 
 def test_a_write_lowers_the_loss_and_leaves_the_old_adapter_alone():
-    old = lm.new_adapter(4, 8, 0)
+    old = tiny.fresh(lm)
     new = write(Kit(lm, None), old, old, TEXTS, fixed(5))
     assert lm.loss(TEXTS, new) < lm.loss(TEXTS, old) - 0.1
-    assert old.squared_distance(lm.new_adapter(4, 8, 0)) == 0
+    assert old.squared_distance(tiny.fresh(lm)) == 0
     assert write(Kit(lm, None), new, old, TEXTS, fixed(0)).squared_distance(new) == 0
 
 
 def test_the_anchor_pulls_towards_the_initial_adapter():
-    initial, current = lm.new_adapter(4, 8, 0), tiny.trained(lm)
+    initial, current = tiny.fresh(lm), tiny.trained(lm)
     new = write(Kit(lm, None, Settings(anchor=100)), current, initial, TEXTS, fixed(5))
     assert new.squared_distance(initial) < 0.8 * current.squared_distance(initial)
 

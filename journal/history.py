@@ -6,7 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from support.errors import UserError
+from support import UserError
 
 Log = list[str | int]  # what one `learn` added: events, and a mark where one has been forgotten
 # A letter or mark of a script that puts spaces between words: not Thai, Khmer, Chinese and so on.
@@ -48,12 +48,9 @@ def finder(text: str) -> Callable[[str], object]:
     """A test for whole words as they look, whatever their case, spacing or hidden characters."""
 
     def look(string: str) -> str:
-        shown = "".join(
-            c for c in string if unicodedata.category(c) != "Cf" and not "\ufe00" <= c <= "\ufe0f"
-        )
-        return " ".join(
-            unicodedata.normalize("NFKC", shown).casefold().translate(LOOKALIKES).split()
-        )
+        shown = "".join(c for c in string if unicodedata.category(c) != "Cf")
+        plain = unicodedata.normalize("NFKC", re.sub("[\ufe00-\ufe0f]", "", shown))
+        return " ".join(plain.casefold().translate(LOOKALIKES).split())
 
     if not (wanted := look(text)):
         raise UserError("give the text to forget. An empty one would match every event.")

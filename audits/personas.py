@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from support.errors import UserError
+from support import UserError
 
 CLONE = "git clone https://github.com/geniesinc/Memora"
 
@@ -46,9 +46,7 @@ def _persona(home: Path) -> Persona:
         # The numbers may have gaps: the published monthly split lacks one.
         for path in sorted((home / "conversations").glob("session_*.json")):
             turns = json.loads(path.read_bytes())["conversation"]
-            messages += [
-                turn["message"].strip() for turn in turns if turn["speaker"] == "user_agent"
-            ]
+            messages += [t["message"].strip() for t in turns if t["speaker"] == "user_agent"]
     except FileNotFoundError:
         raise UserError(f"{path} is missing. Restore it from {CLONE}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -61,26 +59,18 @@ def _persona(home: Path) -> Persona:
 
 def _question(raw: dict[str, Any]) -> Question:
     forgotten = (raw.get("forgetting_evidence") or {}).get("forgotten_items", [])
-    items = [
-        item
-        for entry in forgotten
-        for item in _items(entry.get("value"), entry.get("field", ""), True)
-    ]
-
-    def named_in(check: str) -> Item | None:
-        return max(
-            (item for item in items if item.text in check), key=lambda i: len(i.text), default=None
-        )
-
-    checks = raw["evaluation"]["evaluation_questions"]
+    items = [i for e in forgotten for i in _items(e.get("value"), e.get("field", ""), True)]
+    items.sort(key=lambda item: -len(item.text))  # A check is about the longest that it names.
     stale = [
-        c["evaluation_question"] for c in checks if c["evaluation_type"] == "forgetting_absence"
+        next((item for item in items if item.text in check["evaluation_question"]), None)
+        for check in raw["evaluation"]["evaluation_questions"]
+        if check["evaluation_type"] == "forgetting_absence"
     ]
     current = list(dict.fromkeys(_items(raw.get("memory_evidence"), "", False)))
     # An item that the question itself spells out, such as a document's title, needs no memory.
     current = [item for item in current if item.text not in raw["question"]]
     kind = "_".join(raw["question_id"].split("_")[:2])
-    return Question(kind, raw["question"].strip(), current, [named_in(check) for check in stale])
+    return Question(kind, raw["question"].strip(), current, stale)
 
 
 def _items(node: Any, field: str, is_item: bool) -> Iterator[Item]:

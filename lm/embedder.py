@@ -9,20 +9,22 @@ import torch.nn.functional as F
 from torch import Tensor
 from tqdm import tqdm
 
-from support import hub
-from support.config import require
-from support.matmul import frozen_linear
-from support.weights import Weights
-from support.wordpiece import WordPiece
+from lm import wordpiece
+from lm.config import require
+from lm.matmul import product_for
+from lm.weights import Weights
+from support import UserError, hub
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS = 256  # Where sentence-transformers cuts a text for this model.
 BATCH_TOKENS = 1024
 MANY = 2000  # new texts, which take long enough for a progress bar
-IMPLEMENTED = {
+IMPLEMENTED: dict[str, tuple[object, ...]] = {
     "model_type": ("bert",),
     "hidden_act": ("gelu",),
     "position_embedding_type": ("absolute",),
+    "lowercase": (True,),
+    "pooling_mode": ("mean", ["mean"]),
 }
 
 
@@ -30,53 +32,47 @@ class Embedder:
     """Call it with texts to get one row each. A text is embedded once, and remembered."""
 
     def __init__(self, model: str = MINILM, device: torch.device | str = "cpu") -> None:
-        config = hub.read_json(hub.find(model, "config.json"))
-        require(model, config, IMPLEMENTED)
-        self.device, self.width = device, config["hidden_size"]
-        self.layers, self.heads = config["num_hidden_layers"], config["num_attention_heads"]
-        self.eps = config["layer_norm_eps"]
-        vocab = hub.read_json(hub.find(model, "tokenizer.json"))["model"]["vocab"]
-        self.tokenizer = WordPiece(vocab, min(MOST_TOKENS, config["max_position_embeddings"]))
-
-        weights, shapes = Weights(model), dict(_shapes(config))
-        for unused in ("embeddings.position_ids", "pooler.dense.weight", "pooler.dense.bias"):
-            weights.places.pop(unused, None)
-        weights.expect(set(shapes))
-        self.weights = {n: weights.read(n, s).to(device, torch.float32) for n, s in shapes.items()}
-        self.known: dict[str, np.ndarray] = {}
+        self.config, self.device = hub.read_json(hub.find(model, "config.json")), device
+        spec = hub.read_json(hub.find(model, "tokenizer.json"))
+        require(model, self.config | (spec.get("normalizer") or {}), IMPLEMENTED)
+        if model != MINILM:
+            _require_mean_pooling(model)
+        self.vocab, self.known = spec["model"]["vocab"], dict[str, np.ndarray]()
+        weights, place = Weights(model), torch.device(device)
+        weights.expect(dict(_shapes(self.config)))
+        self.weights = {name: weights.read(name, place, torch.float32) for name in weights.views}
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        new = {text: self.tokenizer.encode(text) for text in texts if text not in self.known}
+        limit = min(MOST_TOKENS, self.config["max_position_embeddings"])
+        new = {t: wordpiece.encode(t, self.vocab, limit) for t in texts if t not in self.known}
         waiting = sorted(new, key=lambda text: len(new[text]))  # Like lengths need little padding.
-        quiet = len(waiting) < MANY
-        with tqdm(
-            desc="embedding", total=len(waiting), ascii=True, mininterval=2, disable=quiet
-        ) as bar:
+        with tqdm(None, "embedding", len(new), ascii=True, disable=len(new) < MANY) as bar:
             while waiting:
                 size = min(len(waiting), BATCH_TOKENS // len(new[waiting[-1]]))
                 batch = [waiting.pop() for _ in range(size)]
                 self.known.update(zip(batch, self._encode([new[t] for t in batch]), strict=True))
                 bar.update(size)
-        return np.array([self.known[text] for text in texts], np.float32).reshape(-1, self.width)
+        vectors = np.array([self.known[text] for text in texts], np.float32)
+        return vectors.reshape(-1, self.config["hidden_size"])
 
     @torch.no_grad()
     def _encode(self, texts: list[list[int]]) -> np.ndarray:
         def linear(x: Tensor, name: str) -> Tensor:
-            return frozen_linear(x, w[f"{name}.weight"], w[f"{name}.bias"])
+            return product_for(w[f"{name}.weight"])(x, w[f"{name}.weight"], w[f"{name}.bias"])
 
         def norm(x: Tensor, name: str) -> Tensor:
             gain, bias = w[f"{name}.LayerNorm.weight"], w[f"{name}.LayerNorm.bias"]
-            return F.layer_norm(x, gain.shape, gain, bias, self.eps)
+            return F.layer_norm(x, gain.shape, gain, bias, self.config["layer_norm_eps"])
 
-        w, longest = self.weights, max(map(len, texts))
+        w, heads, longest = self.weights, self.config["num_attention_heads"], max(map(len, texts))
         ids = torch.tensor([t + [-1] * (longest - len(t)) for t in texts], device=self.device)
         real = ids >= 0
         x = w["embeddings.word_embeddings.weight"][ids]
         x = x + w["embeddings.position_embeddings.weight"][:longest]
         x = norm(x + w["embeddings.token_type_embeddings.weight"][0], "embeddings")
-        for layer in (f"encoder.layer.{i}" for i in range(self.layers)):
+        for layer in (f"encoder.layer.{i}" for i in range(self.config["num_hidden_layers"])):
             parts = [linear(x, f"{layer}.attention.self.{p}") for p in ("query", "key", "value")]
-            q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
+            q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
             mixed = F.scaled_dot_product_attention(q, k, v, real[:, None, None, :])
             mixed = linear(mixed.transpose(1, 2).flatten(2), f"{layer}.attention.output.dense")
             x = norm(x + mixed, f"{layer}.attention.output")
@@ -89,6 +85,18 @@ def can_read(text: str) -> bool:
     """MiniLM knows English alone. Texts in another script all look much alike to it."""
     latin = ["LATIN" in unicodedata.name(letter, "") for letter in text if letter.isalpha()]
     return 2 * sum(latin) > len(latin)
+
+
+def _require_mean_pooling(model: str) -> None:
+    """With neither of these files, sentence-transformers takes the mean too."""
+    path, steps = hub.find_any(model, "1_Pooling/config.json"), hub.find_any(model, "modules.json")
+    pooling = hub.read_json(path) if path else {}
+    modes = [key[13:] for key, on in pooling.items() if on and key.startswith("pooling_mode_")]
+    require(model, pooling, IMPLEMENTED)
+    if others := {*modes, *["Dense"] * bool(steps and b"Dense" in steps.read_bytes())} - {
+        "mean_tokens"
+    }:
+        raise UserError(f"{model} pools by {min(others)}, and not by the mean alone. Use {MINILM}.")
 
 
 def _shapes(config: dict[str, int]) -> Iterator[tuple[str, tuple[int, ...]]]:

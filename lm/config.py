@@ -6,8 +6,7 @@ A key that is absent means what it means in transformers.
 from typing import Any
 
 from models import Config
-from support import hub
-from support.errors import UserError
+from support import UserError, hub
 
 # For each feature that would change the arithmetic, the values that models.py implements.
 IMPLEMENTED: dict[str, tuple[Any, ...]] = {
@@ -35,22 +34,17 @@ def read_config(model: str) -> Config:
     raw = {**raw, "rope_type": rope.get("type", "default"), **rope}
     require(model, raw, IMPLEMENTED)
     try:
-        config = _gpt2(raw) if family == "gpt2" else _llama(raw)
+        return _gpt2(raw) if family == "gpt2" else _llama(raw)
     except KeyError as key:
         raise UserError(f"{path} lacks {key}. Use the checkpoint's own config.json.") from None
-    if config.start_token not in range(config.vocab):
-        raise UserError(f"{path}: bos_token_id must name a token, not {config.start_token}.")
-    return config
 
 
 def require(model: str, raw: dict[str, Any], implemented: dict[str, tuple[Any, ...]]) -> None:
     for key, values in implemented.items():
         if raw.get(key, values[0]) not in values:
             feature = "RoPE scaling" if key == "rope_type" else "that"
-            raise UserError(
-                f"{model} sets {key} to {raw[key]!r}, and {feature} is not implemented here. "
-                "Use another model."
-            )
+            fault = f"{model} sets {key} to {raw[key]!r}, and {feature} is not implemented here"
+            raise UserError(f"{fault}. Use another model.")
 
 
 def _gpt2(raw: dict[str, Any]) -> Config:

@@ -2,8 +2,8 @@
 
 A small model's answer in words is poor, since it copies whatever it has just read. Its hidden state
 h knows better. So each question is a direction w in that state, and the answer is y = w · h. The
-directions are fitted afresh for each model, to the examples in english.py, where y is +1 for yes
-and −1 for no. As in the examples, the user is called Sam.
+directions are fitted afresh for each model, to the examples in support/english.py, where y is +1
+for yes and −1 for no. As in the examples, the user is called Sam.
 """
 
 import functools
@@ -15,9 +15,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from support import inside
+from lm.packing import Passage, packs
+from lm.scoring import LanguageModel
 from support.english import EXAMPLES
-from support.scoring import LanguageModel
 
 # Meaning is plainest this far up a model, and then turns into the next word. But it takes about ten
 # blocks to form, which in a shallow model is further up.
@@ -32,6 +32,19 @@ class Stance(NamedTuple):
     thing: str
     sign: int  # +1 wanted, −1 avoided
     kind: str = "lasting"  # or "change" (of mind), "once", "mention" or "unsure"
+
+
+def states_after(lm: LanguageModel, texts: Sequence[str], blocks: int | None = None) -> Tensor:
+    """The frozen model's state at each text's end, after its first blocks: (texts, width)."""
+    # A passage's last token is never run, so each gets a stand-in.
+    passages, found = (
+        [Passage((*lm.passage("", t).tokens, 0), 1) for t in texts],
+        dict[Passage, Tensor](),
+    )
+    for pack in packs(passages, lm.row):
+        ends = lm.states(pack, None, blocks)[[path[-1] for path in pack.paths]]
+        found.update(zip(pack.passages, lm.net.norm(ends).cpu(), strict=True))
+    return torch.stack([found[passage] for passage in passages])
 
 
 def fit(states: Tensor, labels: Sequence[bool | None]) -> Callable[[Tensor], Tensor]:
@@ -75,18 +88,18 @@ class Reader:
         for text in texts:
             cuts = [text[: word.end()] for word in WORD.finditer(text)]
             prompts += [f'Sam says, "{cut}' for two in pairwise([*cuts, f'{text}"']) for cut in two]
-        return inside.states(self.lm, prompts, self.blocks).view(len(prompts) // 2, -1)
+        return states_after(self.lm, prompts, self.blocks).view(len(prompts) // 2, -1)
 
     def after(self, asked: Sequence[tuple[str, str]]) -> tuple[Tensor, Tensor]:
         """The states where the model is about to say "good" or "bad", "loves" or "asks", and
         "always" or "today". The third takes the sign for granted, so it has no say in that."""
         ends = (" So for Sam, {0} would be a", " So Sam", " Sam wants {0}")
         prompts = [f'Sam says, "{text}"{end.format(x)}' for text, x in asked for end in ends]
-        states = inside.states(self.lm, prompts, self.blocks).view(len(asked), len(ends), -1)
+        states = states_after(self.lm, prompts, self.blocks).view(len(asked), len(ends), -1)
         # Some things sound bad in themselves, which shows in a sentence that takes no side too.
         bare = 'Sam says, "I feel strongly about {0}."'
         prompts = [(bare + end).format(x) for _, x in asked for end in ends[:2]]
-        neutral = inside.states(self.lm, prompts, self.blocks).view(len(asked), 2, -1)
+        neutral = states_after(self.lm, prompts, self.blocks).view(len(asked), 2, -1)
         return (states[:, :2] - neutral).flatten(1), states.flatten(1)
 
     def tag(self, text: str) -> tuple[list[str], list[str]]:
