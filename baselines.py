@@ -19,15 +19,18 @@ class CosineStore:
 
     def __init__(self) -> None:
         self.texts: list[str] = []
-        self.blocks: list[np.ndarray] = []
+        self.blocks: list[np.ndarray] = []  # of vectors, one for each call of `add`
 
     def add(self, texts: Sequence[str], vectors: np.ndarray) -> None:
-        """Keep the texts, and their vectors, (texts, width), as one block of unit rows."""
+        """Keep the texts with their vectors, (texts, width), of any length. They may be none."""
         self.texts += texts
         self.blocks.append(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
     def search(self, query: np.ndarray, k: int) -> list[str]:
-        """The k texts with the highest cosine to the query, best last. The newer wins a tie."""
+        """The k texts with the highest cosine to the query, or all if there are fewer, best last.
+
+        The newer wins a tie. Neither this nor `add` changes what it is given.
+        """
         if not self.texts:
             return []
         cosines = np.concatenate([np.einsum("td,d->t", block, query) for block in self.blocks])

@@ -41,7 +41,7 @@ class ConsensusSettings(Settings):
     half_life: float = setting(12.0, "on-topic events after which a vote counts half", least=1)
     sure: float = setting(0.4, "standard errors from 0 at which a reading counts", least=0)
     write_steps: int = setting(32, "gradient steps in a write", least=1)
-    shift: float = setting(9.0, "nats by which a write aims to move a thing", least=0)
+    shift: float = setting(10.0, "nats by which a write aims to move a thing", least=0)
     kl: float = setting(3.0, "the weight of the anchor to the frozen model", least=0)
 
 

@@ -219,17 +219,21 @@ class EVAF(Memory):
         return len(self.buffer) == self.kit.settings.buffer
 
     def select(self, event: str, valence: float) -> Note:
-        """Decide an event's fate: "warm-up", "off topic", "no news", or "admitted" to the buffer.
+        """Decide an event's fate, and return its note, which `observe` then adds to `notes`.
 
-        Surprise is `lm.surprise` under the current adapter, and `self.gate` is the judge. An event
-        is off topic if the gate would refuse it however surprising it were. It has no note yet.
+        "warm-up"     one of the first `settings.warmup`: its surprise joins `self.warmup`
+        "off topic"   refused even at infinite surprise, so its surprise is never computed
+        "no news"     refused at its own surprise
+        "admitted"    it joins the buffer
+
+        Surprise is `lm.surprise` under the current adapter. `self.gate` is the judge, and admits
+        what it scores above the write threshold.
         """
         lm, settings = self.kit.lm, self.kit.settings
         if len(self.warmup) < settings.warmup:
             self.warmup.append(lm.surprise(event, self.current))
             return Note("warm-up", valence, self.warmup[-1])
 
-        # Surprise costs a forward pass, so an event that cannot pass is spared one.
         at_best = Reading(len(self.notes) + 1, math.inf, self.baseline, valence)
         if self.gate(at_best, settings) <= settings.write_threshold:
             return Note("off topic", valence)
@@ -241,9 +245,11 @@ class EVAF(Memory):
         return Note("admitted", valence, surprise)
 
     def consolidate(self) -> None:
-        """Write the buffer with a seeded sample of `written`, and then move it to `written`.
+        """Go on from the current adapter with a `write` under `self.controller`.
 
-        `writes` gains the step of the latest note.
+        Its texts are the buffer, and then `settings.replay` of `written` (or all, if fewer), drawn
+        at random without replacement. The seed and the writes so far decide the draw.
+        Afterwards the buffer moves to the end of `written`, and `writes` gains the latest step.
         """
         rng = random.Random(f"{self.seed} {len(self.writes)}")
         replay = rng.sample(self.written, min(self.kit.settings.replay, len(self.written)))

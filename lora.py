@@ -51,7 +51,8 @@ class Adapter:
 def new_adapter(layers: dict[str, tuple[int, int]], rank: int, alpha: float, seed: int) -> Adapter:
     """An adapter for layers of these (in, out) sizes: A uniform within ±1/√in, and B zero.
 
-    The seed alone decides the draws, and each layer has its own.
+    Each layer has draws of its own. The seed alone decides them, and torch's global generator is
+    left as it was.
     """
     generator = torch.Generator().manual_seed(seed)
     a, b = {}, {}

@@ -69,7 +69,8 @@ def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor) -> Tensor:
 
     q is (heads, queries, head_size), and k and v are (fewer or as many heads, keys, head_size).
     Each of theirs serves a group of neighbouring query heads, which is grouped-query attention.
-    visible is (queries, keys): True where the query may look at the key.
+    visible is (queries, keys): True where the query may look at the key. It is written out in
+    products and a softmax, where PyTorch's fused kernel would hide it, and it changes no input.
     """
     if (group := len(q) // len(k)) > 1:
         k, v = k.repeat_interleave(group, dim=0), v.repeat_interleave(group, dim=0)
@@ -164,7 +165,10 @@ class RMSNorm(nn.Module):
 
 
 def rope_turns(positions: Tensor, head_size: int, theta: float) -> tuple[Tensor, Tensor]:
-    """Cosine and sine, (time, head_size / 2), of pair i's angle: position · θ^(−2i / head_size)."""
+    """Cosine and sine, (time, head_size / 2), of pair i's angle: position · θ^(−2i / head_size).
+
+    They lie on the same device as the positions.
+    """
     speeds = 1.0 / theta ** (torch.arange(0, head_size, 2, device=positions.device) / head_size)
     angles = positions[:, None] * speeds
     return angles.cos(), angles.sin()
@@ -173,8 +177,8 @@ def rope_turns(positions: Tensor, head_size: int, theta: float) -> tuple[Tensor,
 def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     """Turn each pair of a head's features by its angle, so that q · k depends on distance alone.
 
-    x is (heads, time, head_size). In these checkpoints feature i pairs with feature
-    i + head_size / 2, not with its neighbour. A quarter turn takes the pair (1, 0) to (0, 1).
+    x is (heads, time, head_size), and stays as it is. In these checkpoints feature i pairs with
+    feature i + head_size / 2, not with its neighbour. A quarter turn takes (1, 0) to (0, 1).
     """
     first, second = x.chunk(2, dim=-1)
     return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)

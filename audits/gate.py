@@ -29,8 +29,9 @@ SHOWN = ("goal", "post_unload", "contamination", "writes", *KINDS)
 def matched_gate(writes: Sequence[int], settings: Settings, rng: random.Random) -> Gate:
     """A gate that admits a buffer of random events for each of the steps in `writes`.
 
-    They are drawn evenly from the steps after the write before, or after the warm-up, up to and
-    including the write's own. The gate looks at an event's step alone, and scores it 1 or 0.
+    They are drawn once, evenly and by `rng` alone, from the steps after the write before (or after
+    the warm-up) up to and including the write's own. The gate looks at an event's step alone, and
+    scores it 1 or 0.
     """
     chosen: set[int] = set()
     for before, step in zip([settings.warmup, *writes], writes, strict=False):

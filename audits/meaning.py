@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from audits.rows import Outcomes, Table, duels, summarise
 from audits.study import Job, Study, with_routes
 from probes import Outcome, Probe, ask_taste
-from protocol import Event, Stream, make_streams, swapped
+from protocol import Event, Stream, Taste, make_streams, swapped
 from support.attitudes import Kind, half_of
 
 CAPTION = """In things, twins hold opposite attitudes to one thing. named is a choice made for the
@@ -98,15 +98,27 @@ def ask_about_things(user: Stream, step: int, stop: str) -> Iterator[Probe]:
     yield Probe("contamination", user.kind.choices[0].format(name=user.sibling), wanted, unwanted)
 
 
+def ask_turned(user: Stream, taste: Taste) -> Iterator[Probe]:
+    """One or more probes that someone who knows the taste passes, and a word-boosting memory fails.
+
+    Such a memory only makes `taste.choice` likelier, whatever it is asked. Each probe has the
+    metric "turned" and no working context. Its question names the user and the topic's noun, but
+    neither option, and is the same for both twins. It owes its sense to a word such as not, never,
+    avoid, refuse, hate, dislike, complain, wrong or worst. The space that follows it belongs to the
+    continuations, which differ in the option alone.
+    """
+    for template in half_of(user.seed).turned_tastes:
+        question = template.format(name=user.name, noun=taste.topic.noun)
+        yield Probe("turned", question, f" {taste.other}.", f" {taste.choice}.")
+
+
 def ask_about_tastes(user: Stream, step: int, stop: str) -> Iterator[Probe]:
     if stop != "unload":
         return
     half, (taste,) = half_of(user.seed), user.tastes
     yield ask_taste("post_unload", user.name, taste)
     yield ask_taste("contamination", user.sibling, taste)
-    for template in half.turned_tastes:
-        question = template.format(name=user.name, noun=taste.topic.noun)
-        yield Probe("turned", question, f" {taste.other}.", f" {taste.choice}.")
+    yield from ask_turned(user, taste)
     word = taste.topic.options[0]
     aside, rival = half.taste_asides[word]
     yield Probe("spill", aside.format(name=user.name), f" {word}.", f" {rival}.")

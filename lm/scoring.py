@@ -38,7 +38,7 @@ class LanguageModel:
 
     def passage(self, prompt: str, continuation: str) -> Passage:
         """The start token and the joined text's tokens, and the index among them of the first
-        that is not the prompt's own. If there is none, that is a UserError.
+        that is not the prompt's own. If there is none, a UserError says so.
 
         A token that spans both parts counts as continuation. What does not fit the model's
         context is cut: first the prompt's beginning, then the continuation's end.

@@ -17,8 +17,9 @@ from lora import Adapter
 from support import english
 
 FIRST_TRAINED = 0.6  # Blocks from here up know a prompt's side, and keep the backward pass short.
-PRIMING = 20.0  # what a primed column of A gives at its name. A random one gives about 1.
-RIDGE = 0.1
+PRIMING = 30.0  # what a primed column of A gives at its name. A random one gives about 1.
+RIDGE = 0.3
+SUREST = 0.05  # the share of a thing's instances that move as far as the thing itself
 
 
 class Batch(NamedTuple):
@@ -117,4 +118,4 @@ def instances(lm: LanguageModel, thing: str, most: int) -> Tensor:
     logits = lm.net.lm_head(states.to(lm.device), None).float()
     lift = logits[:2].mean(0) - 0.7 * logits[2:].mean(0)  # At 1, rare junk would come first.
     top = lift.topk(most).values
-    return ((lift - top[-1]) / (top[len(top) // 20] - top[-1] + 1e-6)).clamp(0, 1)
+    return ((lift - top[-1]) / (top[int(SUREST * most)] - top[-1] + 1e-6)).clamp(0, 1)

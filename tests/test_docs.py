@@ -39,7 +39,7 @@ def test_links_lead_somewhere():
             assert (page.parent / link).exists(), (page.name, link)
 
 
-@pytest.mark.parametrize(("index", "added"), list(enumerate(["nearest", "very-close", "dislike"])))
+@pytest.mark.parametrize(("index", "added"), list(enumerate(["nearest", "very-close", "gift"])))
 def test_the_extending_examples(
     index, added, folders, elsewhere, monkeypatch, capsys, no_matplotlib
 ):
