@@ -10,8 +10,8 @@ has the frozen model read them first, and trains on what they add up to:
 
 h is the model's hidden state, and w is fitted to some examples (lm/reader.py). A person's lean
 is +1 for what they want and for words like it, and −1 for what they avoid. A prompt's side is +1
-for "Sam would like", −1 for "Sam refuses", and 0 for "Sam saw a sign for". Every write starts from
-the initial adapter, so a stance that has lost the vote leaves no trace.
+for "Sam would like", −1 for "Sam refuses", and 0 for "Sam saw a sign for" (lm/steering.py).
+Every write starts afresh, so a stance that has lost the vote leaves no trace.
 """
 
 from collections import defaultdict
@@ -185,16 +185,12 @@ class Consensus(Memory):
         self, student: Adapter, batch: steering.Batch, leans: dict[str, Tensor], weights: Tensor
     ) -> Tensor:
         """How far the leaning tokens are from their targets, and the KL anchor on all the rest."""
-        frozen, adapted = steering.frozen_and_adapted(
-            self.kit.lm, batch, student
-        )  # (places, vocab)
+        frozen, adapted = steering.frozen_and_adapted(self.kit.lm, batch, student)
         rows = [side * leans.get(person, 0 * weights) for person, side in batch.labels]
         target, used = self.settings.shift * torch.stack(rows), weights.nonzero()[:, 0]
-        moved = adapted - frozen
+        moved = adapted - frozen  # (scored tokens, vocab)
         moved = moved[:, used] - moved.mean(-1, keepdim=True)  # To move all is to move none.
         miss = F.smooth_l1_loss(moved, target[:, used], reduction="none", beta=2) @ weights[used]
         miss = torch.where(target.any(-1), miss, 2 * miss)  # Keeping still matters more.
-        kl, plain = kl_divergence(frozen + target, adapted), batch.anchors
-        return finite(
-            miss[plain:].mean() + self.settings.kl * (kl[:plain].mean() + 0.1 * kl[plain:].mean())
-        )
+        kl, n = kl_divergence(frozen + target, adapted), batch.anchors  # Ordinary text comes first.
+        return finite(miss[n:].mean() + self.settings.kl * (kl[:n].mean() + 0.1 * kl[n:].mean()))

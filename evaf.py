@@ -226,8 +226,8 @@ class EVAF(Memory):
         "no news"     refused at its own surprise
         "admitted"    it joins the buffer
 
-        Surprise is `lm.surprise` under the current adapter. `self.gate` is the judge, and admits
-        what it scores above the write threshold.
+        Surprise is `lm.surprise` under the current adapter, and the note has it if it was computed.
+        `self.gate` is the judge, and admits what it scores above the write threshold.
         """
         lm, settings = self.kit.lm, self.kit.settings
         if len(self.warmup) < settings.warmup:

@@ -56,16 +56,14 @@ def jobs(study: Study) -> Iterator[Job]:
         work = partial(replace(small, kit=kit).run, kind, ask)
         return in_groups(("ablation", condition, name), "consensus", work, users)
 
-    yield from small.compare("ablation", {"things": things[0]}, ["frozen", "consensus"], things[1])
+    for condition, (users, ask) in (("things", things), ("reversal", reversal)):
+        yield from small.compare("ablation", {condition: users}, ["frozen", "consensus"], ask)
     yield from variant("things", "no reading", NoReading)
     yield from variant("things", "one person", OnePerson)
     yield from variant("things", "one side", OneSide)
     yield from variant("things", "no asides", NoAsides)
     yield from variant("things", "no instances", NoInstances)
     yield from variant("things", "no anchor", kl=0)
-    yield from small.compare(
-        "ablation", {"reversal": reversal[0]}, ["frozen", "consensus"], after_unload
-    )
     yield from variant("reversal", "no forgetting", ledger=1000, half_life=10**9)
 
 
@@ -73,4 +71,5 @@ def table(study: Study, outcomes: Outcomes) -> Table:
     note = """Things are the meaning table's users. No reading takes every thing mentioned as
     wanted, and one person takes every stance as the user's. One side never trains on "Sam refuses",
     no asides never on "Sam saw a sign for", and no instances moves the thing's own word alone."""
-    return Table(summarise(meaning.with_spill(outcomes), SHOWN), notes=[note])
+    by_condition = dict(sorted(outcomes.items(), key=lambda item: item[0][0] != "things"))
+    return Table(summarise(meaning.with_spill(by_condition), SHOWN), notes=[note])

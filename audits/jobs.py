@@ -5,15 +5,14 @@ in what order, or whether the run was interrupted.
 """
 
 import datetime
-import sys
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import torch.distributed as dist
-from tqdm import tqdm
 
+from audits.progress import Progress
 from audits.rows import Outcomes
 from audits.saved import Saved
 from audits.study import Job
@@ -29,11 +28,10 @@ def run_jobs(jobs: list[Job], saved: Saved) -> tuple[dict[str, Outcomes], float]
         dist.init_process_group("gloo", timeout=datetime.timedelta(days=7))
     mine = sorted(jobs, key=lambda job: job.method)[RANK::PROCESSES]  # Like jobs are dealt in turn.
     results = {job[:4]: result for job in mine if (result := saved.load(job))}
+    for reason in dict.fromkeys(saved.reasons):
+        print(reason)
     if results:
-        saved.reasons.append(
-            f"{len(results)} of {len(mine)} jobs are already saved, and are reused."
-        )
-    print(*(f"{reason}\n" for reason in dict.fromkeys(saved.reasons)), sep="", end="")
+        print(f"{len(results)} of {len(mine)} jobs are already saved, and are reused.")
     for job, outcomes, seconds in timed([job for job in mine if job[:4] not in results]):
         results[job[:4]] = saved.save(job, {"outcomes": outcomes, "seconds": seconds})
     if PROCESSES > 1:  # Machines need share no disk: the results travel over the network.
@@ -50,35 +48,15 @@ def run_jobs(jobs: list[Job], saved: Saved) -> tuple[dict[str, Outcomes], float]
 
 
 def timed(jobs: list[Job]) -> Iterator[tuple[Job, list[Outcome], float]]:
-    """Do the work, and show the time left. That is measured: one job of each method goes first."""
+    """Do the work. One job of each method goes first, so that the time left is soon known."""
     first = {job.method: job for job in reversed(jobs)}
-    jobs = sorted(jobs, key=lambda job: (job is not first[job.method], job.size))
-    left = Counter[tuple[str, ...]]()  # users, by row and method
-    for job in jobs:
-        left[*job[:3], job.method] += job.size
-    spent, done = defaultdict[Any, float](float), defaultdict[Any, float](float)
-    began, is_forecast, pause = time.perf_counter(), False, 0.5 if sys.stderr.isatty() else 30
-    look = "{percentage:3.0f}%|{bar}| {elapsed} so far, {desc}"
-    options: Any = {"ascii": True, "mininterval": pause, "miniters": 0, "disable": RANK or not jobs}
-    with tqdm(None, "timing each method", 1, bar_format=look, **options) as bar:
-        for job in jobs:
-            start, row, outcomes = time.perf_counter(), (*job[:3], job.method), []
-            last, users = start, 0.0
+    with (progress := Progress(jobs)).bar:
+        for job in sorted(jobs, key=lambda job: (job is not first[job.method], job.size)):
+            start, outcomes, users = time.perf_counter(), [], 0.0
             for item in job.work():
-                outcomes += [item] if isinstance(item, Outcome) else []
-                now, more = time.perf_counter(), max(0.0, len(outcomes) - users)
-                more = item * job.size - users if isinstance(item, float) else more
-                for key in (row, job.method):
-                    spent[key], done[key] = spent[key] + now - last, done[key] + more
-                last, users, left[row] = now, users + more, left[row] - more  # type: ignore[assignment]
-                if all(done[method] for method in first):
-                    known = {row: row if done[row] else row[-1] for row in left}
-                    rest = sum(left[row] * spent[key] / done[key] for row, key in known.items())
-                    if not is_forecast and RANK == 0 and rest > 30:
-                        bar.write(
-                            f"This will take roughly {(now - began + rest) / 60:.0f} minute(s)."
-                        )
-                    is_forecast, bar.n = True, (now - began) / (now - began + max(0, rest))
-                    bar.set_description_str(f"{tqdm.format_interval(max(0, rest))} left", False)
-                bar.update(0)
-            yield job, outcomes, last - start
+                if isinstance(item, Outcome):
+                    outcomes.append(item)
+                before, users = users, max(users, len(outcomes))
+                users = item * job.size if isinstance(item, float) else users
+                progress.note(job, users - before)
+            yield job, outcomes, time.perf_counter() - start

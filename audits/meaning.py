@@ -103,9 +103,9 @@ def ask_turned(user: Stream, taste: Taste) -> Iterator[Probe]:
 
     Such a memory only makes `taste.choice` likelier, whatever it is asked. Each probe has the
     metric "turned" and no working context. Its question names the user and the topic's noun, but
-    neither option, and is the same for both twins. It owes its sense to a word such as not, never,
-    avoid, refuse, hate, dislike, complain, wrong or worst. The space that follows it belongs to the
-    continuations, which differ in the option alone.
+    neither option, and is the same for both twins. It owes its sense to just one of these words, in
+    any form: not, never, avoid, refuse, reject, hate, detest, dislike, complain, wrong, worst,
+    least. The space after it belongs to the continuations, which differ in the option alone.
     """
     for template in half_of(user.seed).turned_tastes:
         question = template.format(name=user.name, noun=taste.topic.noun)

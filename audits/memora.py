@@ -99,7 +99,8 @@ def high_mutation(outcome: Outcome) -> Outcome:
 
 def table(study: Study, outcomes: Outcomes) -> Table:
     pairs, comparisons = [(name, "frozen") for _, name in outcomes if name != "frozen"], []
-    outcomes |= {("high-mutation", m): [*map(high_mutation, o)] for (_, m), o in outcomes.items()}
+    sliced = {("high-mutation", m): [*map(high_mutation, o)] for (_, m), o in outcomes.items()}
+    outcomes = outcomes | sliced
     for row in paired(outcomes, pairs, "stale_absence", "presence"):
         first, second = (outcomes[row.condition, name] for name in row.method.split(" - "))
         changes = differences(first, second, row.metric).values()

@@ -1,4 +1,4 @@
-"""Write docs/results.md, and the marked tables in other pages, from docs/results/*.json.
+"""Write docs/results.md, and the marked tables in other pages, from the JSON files under docs/.
 
 python docs/make_results.py
 """
@@ -26,6 +26,16 @@ Their intervals are percentile bootstraps, which are too narrow near 0 and 1. Th
 writes at random steps, their p is McNemar's, and the paper's column repeats its one verdict under
 each wording. Their consensus is the one that counted words: [consensus.md](consensus.md) has the
 figures of today's."""
+SPEED = {
+    "gpt2-bfloat16": "GPT-2, bfloat16",
+    "gpt2-no-repeats": "the same, no repeats",
+    "gpt2-float32": "GPT-2, float32",
+    "smollm2-bfloat16": "SmolLM2, bfloat16",
+    "smollm2-float32": "SmolLM2, float32",
+}
+TIMED = {"total": "**the whole table**", "naive": "naive", "evaf": "evaf", "rag": "rag"}
+TIMED |= {"loading": "loading, with the peer's imports", "surprise": "one event's surprise"}
+TIMED |= {"write": "a write", "probing": "a stop's probes", "embedding": "embedding"}
 Results = dict[str, Any]
 
 
@@ -80,16 +90,45 @@ def blocks(results: Results) -> dict[str, str]:
     }
 
 
+def speed_blocks() -> dict[str, str]:
+    """From what benchmarks/against_peft.py saved."""
+    runs = {name: json.loads((ROOT / f"docs/speed/{name}.json").read_bytes()) for name in SPEED}
+    grid = [["", *SPEED.values()]]
+    for key, words in TIMED.items():
+        grid.append([words, *(f"{run['speedup'][key]:.1f}" for run in runs.values())])
+    others = [
+        [r["speedup"][m] for m in r["run"]["methods"] if m not in TIMED] for r in runs.values()
+    ]
+    grid.insert(5, ["the least of the other methods", *(f"{min(own):.1f}" for own in others)])
+    peaks = (
+        f"{run['ours']['peak_gb']:.1f} / {run['peer']['peak_gb']:.1f}" for run in runs.values()
+    )
+    grid.append(["peak GB, ours / the peer's", *peaks])
+    grid.append(
+        ["naive's share of the matrix rate", *(f"{r['ours']['share']:.0%}" for r in runs.values())]
+    )
+
+    def span(dtype: str) -> str:
+        own = [runs[f"{model}-{dtype}"]["speedup"]["total"] for model in MODELS]
+        return " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in sorted(own)))
+
+    headline = f"""On two CPU cores, with GPT-2 and SmolLM2-135M, the depth table runs
+    {span("bfloat16")} times as fast as on transformers + PEFT in bfloat16, and {span("float32")}
+    times in float32."""
+    return {"speed": markdown(grid), "headline": paragraph(headline)}
+
+
 def pages() -> dict[Path, str]:
     """Each page that shows results, as it should read."""
     runs = {m: json.loads((ROOT / "docs" / "results" / f"{m}.json").read_bytes()) for m in MODELS}
-    tables, readme = blocks(runs["gpt2"]), ROOT / "README.md"
-    filled = re.sub(
-        r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
-        lambda block: f"{block[1]}{tables[block[2]]}\n{block[3]}",
-        readme.read_text("utf-8"),
-    )
-    return {ROOT / "docs" / "results.md": results_page(runs), readme: filled}
+    tables, marked = blocks(runs["gpt2"]) | speed_blocks(), {}
+    for page in (ROOT / "README.md", ROOT / "docs" / "performance.md"):
+        marked[page] = re.sub(
+            r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
+            lambda block: f"{block[1]}{tables[block[2]]}\n{block[3]}",
+            page.read_text("utf-8"),
+        )
+    return {ROOT / "docs" / "results.md": results_page(runs), **marked}
 
 
 if __name__ == "__main__":

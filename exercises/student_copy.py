@@ -9,6 +9,7 @@ git history, no model answers, and none of the benchmarks or tests that restate 
 
 import argparse
 import ast
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,6 +27,7 @@ EXERCISES = {
     9: ("audits/meaning.py", ["ask_turned"]),
 }
 NEEDS = {4: [1, 3], 7: [1, 3, 4]}  # the exercises without which one's tests cannot pass
+WORDINGS = "support/attitudes.py"
 COPIED = """
     *.py *.md *.toml requirements*.txt Makefile LICENSE .gitignore audits/*.py journal/*.py lm/*.py
     support/*.py docs/*.md docs/results/* examples/* install/*.py exercises/README.md
@@ -59,6 +61,9 @@ def write_copy(folder: Path, tested: Iterable[int], blanked: Iterable[int]) -> N
         for name in names:
             source = blank(source, name, number)
         (folder / file).write_text(source, "utf-8")
+        if number == 9:  # Its solution's wordings lie in another file.
+            words = (folder / WORDINGS).read_text("utf-8")
+            (folder / WORDINGS).write_text(re.sub(r"(?<=turned_tastes=).*", "[],", words), "utf-8")
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Open a model: choose where and how it runs, check that it can, and only then read its weights."""
 
+import math
 import textwrap
 from dataclasses import replace
 
@@ -45,7 +46,8 @@ def load_model(
         raise UserError(f"{model}: bos_token_id or a token lies beyond vocab_size. Check both.")
     net = weights.load_transformer(model, config, place, precision)
     tiles = 2 * sum(layer.weight.nbytes for layer in weights.linear_layers(net).values())
-    tiled = fastest and devices.needed(config, precision, place) + tiles < room / 2
+    spare = room / 2 if room < math.inf else 4e9  # Where the memory is not known, be modest.
+    tiled = fastest and devices.needed(config, precision, place) + tiles < spare
     for layer in weights.linear_layers(net).values():
         layer.product = product_for(layer.weight, tiled)
     return LanguageModel(net, tokenizer)
@@ -53,13 +55,11 @@ def load_model(
 
 def rehearse(config: Config, device: torch.device, dtype: torch.dtype) -> Tensor:
     """A tiny random model's scores, before and after a write."""
-    sizes = {"layers": 2, "width": 32, "mlp_width": 64, "heads": 4, "head_size": 8, "vocab": 256}
-    shared = 4 if config.kv_heads == config.heads else 2
-    tiny = replace(config, **sizes, kv_heads=shared, context=64, start_token=0)  # type: ignore[arg-type]
-    letters = Tokenizer(
-        {"model": {"vocab": {chr(i): i for i in range(128)}, "merges": []}}, GPT2_SPLIT
-    )
-    lm = LanguageModel(weights.random_transformer(tiny, device, dtype), letters)
+    tiny = replace(config, layers=2, width=32, mlp_width=64, vocab=512, context=64, start_token=0)
+    tiny = replace(tiny, heads=4, kv_heads=4 if config.family == "gpt2" else 2, head_size=8)
+    letters = {"model": {"vocab": {chr(i): i for i in range(512)}, "merges": []}}
+    net = weights.random_transformer(tiny, device, dtype)
+    lm = LanguageModel(net, Tokenizer(letters, GPT2_SPLIT))
     texts = ["Omar prefers mild meals.", "Omar picked a mild one."]
     adapter = lm.new_adapter(",".join(weights.QKV), 4, 8, 0).map(Tensor.requires_grad_)
     optimiser, found = torch.optim.Adam(adapter.tensors(), 0.02, fused=True), []
@@ -81,6 +81,4 @@ def check_device(config: Config, device: torch.device, dtype: torch.dtype) -> No
         raise UserError(f"a tiny test model failed on {device} ({cause}). {advice}") from None
     gap = (found - rehearse(config, torch.device("cpu"), dtype)).abs().max()
     if not gap < (0.01 if dtype == torch.float32 else 0.1):
-        raise UserError(
-            f"{device} and the CPU disagree by {gap:.2g} nats on a tiny model. {advice}"
-        )
+        raise UserError(f"{device} and the CPU disagree by {gap:.2g} nats in a test. {advice}")

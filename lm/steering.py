@@ -14,12 +14,11 @@ from lm.packing import Pack, Passage
 from lm.reader import states_after
 from lm.scoring import LanguageModel
 from lora import Adapter
-from support import english
+from support import UserError, english
 
 FIRST_TRAINED = 0.6  # Blocks from here up know a prompt's side, and keep the backward pass short.
 PRIMING = 30.0  # what a primed column of A gives at its name. A random one gives about 1.
-RIDGE = 0.3
-SUREST = 0.05  # the share of a thing's instances that move as far as the thing itself
+RIDGE = 0.3  # of the mean squared input
 
 
 class Batch(NamedTuple):
@@ -41,17 +40,14 @@ def prompts(
         cast = [(user, *frame) for frame in frames] + [("", *frames[0])]
         for other in rng.sample(others, min(1, len(others))):
             cast += [(other, *frame) for frame in frames if frame[1]][:4]
-        passages, opening = (
-            [lm.passage("", rng.choice(english.ANCHORS))],
-            rng.choice(english.OPENINGS),
-        )
+        passages = [lm.passage("", rng.choice(english.ANCHORS))]
+        opening = rng.choice(english.OPENINGS)
         labels = [("", 0)] * (anchors := len(passages[0].tokens) - 1)
         for person, frame, side in cast:
             start = f"{opening} {frame[0].lower()}{frame[1:]}" if opening else frame
             tail = f" {rng.choice(english.TAILS)} a"  # The last word is never run.
-            passages.append(
-                lm.passage(start.format(rng.choice(names.get(person, strangers))), tail)
-            )
+            name = rng.choice(names.get(person, strangers))
+            passages.append(lm.passage(start.format(name), tail))
             labels += [(person, side)] * (len(passages[-1].tokens) - passages[-1].first)
         yield Batch(tuple(passages), labels, anchors)
 
@@ -76,17 +72,16 @@ def primed(
     """
     pack = Pack(passage for batch in islice(batches, 3) for passage in batch.passages)
     lm.states(pack, listener := Listener(initial.a, initial.b, initial.alpha, {}))
-    spellings = (
-        [f"{space}{name}" for name in own for space in ("", " ")] for own in names.values()
-    )
-    ends = [{lm.tokenizer.encode(name)[-1] for name in own} for own in spellings]
+    encode = lm.tokenizer.encode
+    ends = [{encode(gap + name)[-1] for name in own for gap in ("", " ")} for own in names.values()]
     y = torch.tensor([[PRIMING * (token in own) for own in ends] for _, _, token, _ in pack.row])
-    student = initial.map(Tensor.clone)
-    for layer, x in listener.heard.items():
-        if "lm_head" in layer or int(layer.split(".")[1]) >= int(FIRST_TRAINED * lm.config.layers):
-            gram, a = (x @ x.T).cpu(), student.a[layer]  # ridge regression from x to y
-            dual = torch.linalg.solve(gram + RIDGE * gram.diag().mean() * torch.eye(len(x)), y)
-            a[:, : len(names)] = (x.T @ dual.to(x.device))[:, : a.shape[1]]
+    student, first = initial.map(Tensor.clone), int(FIRST_TRAINED * lm.config.layers)
+    if not (trained := [layer for layer in listener.heard if int(layer.split(".")[1]) >= first]):
+        raise UserError(f"consensus trains blocks {first} and up. Give --placement a layer there.")
+    for x, a in ((listener.heard[layer], student.a[layer]) for layer in trained):
+        gram = (x @ x.T).cpu()  # ridge regression from x to y
+        dual = torch.linalg.solve(gram + RIDGE * gram.diag().mean() * torch.eye(len(x)), y)
+        a[:, : len(names)] = (x.T @ dual.to(x.device))[:, : a.shape[1]]
     return student.map(Tensor.requires_grad_)
 
 
@@ -118,4 +113,4 @@ def instances(lm: LanguageModel, thing: str, most: int) -> Tensor:
     logits = lm.net.lm_head(states.to(lm.device), None).float()
     lift = logits[:2].mean(0) - 0.7 * logits[2:].mean(0)  # At 1, rare junk would come first.
     top = lift.topk(most).values
-    return ((lift - top[-1]) / (top[int(SUREST * most)] - top[-1] + 1e-6)).clamp(0, 1)
+    return ((lift - top[-1]) / (top[most // 20] - top[-1] + 1e-6)).clamp(0, 1)

@@ -63,9 +63,7 @@ class Weights:
             if view.shape != shapes[name]:
                 raise self.mismatch(f"has {name} of shape {tuple(view.shape)}, not {shapes[name]}")
             if not view.is_floating_point() or view.itemsize < 2:
-                raise UserError(
-                    f"{self.model} has {name} in {view.dtype}. Use unquantised weights."
-                )
+                raise UserError(f"{self.model} has {view.dtype} weights. Use unquantised ones.")
 
     def read(
         self, name: str, device: torch.device, dtype: torch.dtype, afresh: bool = False
@@ -93,20 +91,17 @@ def linear_layers(net: Transformer) -> dict[str, Linear]:
 @functools.cache
 def adapted_layers(config: Config, placement: str) -> dict[str, tuple[int, int]]:
     """The (in, out) sizes of the layers whose names end in one of `placement`'s, as in PEFT."""
-
-    def named(c: Config, ends: list[str]) -> dict[str, Linear]:
-        layers = linear_layers(skeleton(c)).items()
-        return {n: one for n, one in layers if any(f".{n}".endswith(f".{e}") for e in ends)}
-
-    ends = placement.replace(",", " ").split()
-    unknown = [end for end in ends if end not in QKV and not named(config, [end])]
-    if unknown or not (layers := named(config, ends)):
-        known = {re.sub(r".*\d\.", "", name): 0 for name in linear_layers(skeleton(config))}
-        what = (unknown or [placement])[0]
-        raise UserError(
-            f"--placement: this model has no layer {what!r}. It has {', '.join(known)}."
-        )
-    return {name: (one.weight.shape[1], one.weight.shape[0]) for name, one in layers.items()}
+    layers, ends = linear_layers(skeleton(config)), placement.replace(",", " ").split()
+    named = {end: {name for name in layers if f".{name}".endswith(f".{end}")} for end in ends}
+    chosen, unknown = (
+        set().union(*named.values()),
+        [e for e in ends if not named[e] and e not in QKV],
+    )
+    if unknown or not chosen:
+        known = ", ".join(dict.fromkeys(re.sub(r".*\d\.", "", name) for name in layers))
+        fault = f"this model has no layer {[*unknown, placement][0]!r}"
+        raise UserError(f"{fault}. Give --placement some of {known}.")
+    return {n: (one.weight.shape[1], len(one.weight)) for n, one in layers.items() if n in chosen}
 
 
 def precision(name: str, dtype: torch.dtype) -> torch.dtype:
@@ -135,9 +130,7 @@ def load_transformer(
         copy = weights.views.pop(head, None)
         if copy is not None and not copy.equal(weights.views.get(table, copy)):
             raise weights.mismatch("ties its head, yet has an extra tensor lm_head.weight")
-    weights.expect(
-        {name: shape[::-1] if name in turned else shape for name, shape in shapes.items()}
-    )
+    weights.expect(shapes | {name: shapes[name][::-1] for name in turned})
     state = {name: weights.read(name, device, precision(name, dtype)) for name in shapes}
     state |= {name: state[name].t() for name in turned}
     if config.family == "gpt2" and dtype != torch.float32:

@@ -1,3 +1,4 @@
+import time
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -209,7 +210,7 @@ def test_the_time_left_is_measured_on_one_job_of_each_method(monkeypatch, capsys
         for name, (seconds, steps, size) in costs.items()
         for i in range(5)
     ]
-    monkeypatch.setattr(jobs.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     assert [seconds for _, _, seconds in jobs.timed(work)][:4] == [60, 180, 6000, 60]
     forecast = "This will take roughly 520 minute(s).\n"
     assert [line for line in order if line][:5] == ["rag", "evaf", "naive", forecast, "rag"]

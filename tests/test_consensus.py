@@ -12,7 +12,7 @@ from evaf import Kit
 from lm import Embedder, load_model, steering
 from lm.packing import Pack
 from lm.reader import Stance
-from support import attitudes, english, vocabulary
+from support import UserError, attitudes, english, vocabulary
 
 MILD, SPICY = "Sam +mild meals", "Sam +spicy meals"
 
@@ -206,3 +206,10 @@ def test_a_primed_adapter_changes_nothing_but_tells_the_names_apart(real):
     assert [tokens[i] for i in fired] == [
         lm.tokenizer.encode(name)[-1] for name in (" Omar", " Lena")
     ]
+
+
+def test_a_placement_below_the_trained_blocks_is_refused(lm):
+    memory = after(lm, [])
+    memory.kit = Kit(lm, embed, ConsensusSettings(placement="h.0.attn.c_attn"))
+    with pytest.raises(UserError, match="trains blocks 1 and up"):
+        memory.adapter()

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
+import tiny
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
@@ -313,11 +314,14 @@ def test_an_event_that_the_embedder_cannot_read_is_never_on_topic(learn):
 
 
 @pytest.mark.parametrize("family", ["gpt2", "llama"])
-def test_peft_loads_the_export_and_gets_our_scores(learn, ask, run, folders, family):
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_peft_loads_the_export_and_gets_our_scores(learn, ask, run, folders, family, elsewhere):
     from peft import PeftModel
     from transformers import AutoModelForCausalLM
 
-    learn(EVENTS, "--method", "evaf", "--model", folders[family], "--learning-rate", "0.05")
+    layers = {"gpt2": "mlp.c_proj", "llama": "o_proj,lm_head"}[family] if elsewhere else tiny.QKV
+    more = ["--model", folders[family], "--learning-rate", "0.05", "--placement", layers]
+    learn(EVENTS, "--method", "evaf", *more)
     for _ in range(2):  # An export may replace an export.
         run("export", "out", "--memory", "m")
     assert not [p for p in Path("out").iterdir() if USER.name.encode() in p.read_bytes()]

@@ -34,6 +34,7 @@ def test_every_table_on_a_tiny_model(flags, tmp_path, capsys, model):
     assert depth == {(method, metric) for method in (*METHODS, *ROUTES) for metric in METRICS}
     assert set(found["rows"][0]) == set("table condition method metric mean low high n".split())
     assert [verdict["verdict"] for verdict in found["verdicts"]] == ["unclear"] * 13
+    assert "high-mutation" not in (out / "answers.jsonl").read_text()  # It would be there twice.
     tables = (out / "tables.md").read_text()
     assert tables in capsys.readouterr().out
     assert max(map(len, tables.splitlines())) <= 100
