@@ -8,6 +8,7 @@ import datetime
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import torch.distributed as dist
@@ -52,11 +53,11 @@ def timed(jobs: list[Job]) -> Iterator[tuple[Job, list[Outcome], float]]:
     first = {job.method: job for job in reversed(jobs)}
     with (progress := Progress(jobs)).bar:
         for job in sorted(jobs, key=lambda job: (job is not first[job.method], job.size)):
-            start, outcomes, users = time.perf_counter(), [], 0.0
-            for item in job.work():
+            start, outcomes, share = time.perf_counter(), [], 0.0
+            for item in chain(job.work(), [1.0]):
                 if isinstance(item, Outcome):
                     outcomes.append(item)
-                before, users = users, max(users, len(outcomes))
-                users = item * job.size if isinstance(item, float) else users
-                progress.note(job, users - before)
+                else:
+                    progress.note(job, (item - share) * job.size)
+                    share = item
             yield job, outcomes, time.perf_counter() - start
