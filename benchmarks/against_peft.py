@@ -32,7 +32,7 @@ from lm import MINILM, Embedder, load_model
 from lm.device import DTYPES, choose_device, describe
 from probes import Probe, probes_at
 from protocol import Protocol, Stream, make_streams
-from support.console import keep_freed_memory
+from support.heap import keep_freed_memory
 from support.tables import markdown
 
 SHARED_METHODS = [name for name in METHODS if name != "consensus"]  # The peer has no consensus.

@@ -27,7 +27,7 @@ from benchmarks.gauges import seconds
 from evaf import Kit
 from lm import Embedder, device, load_model
 from protocol import Protocol, Stream, make_streams
-from support import console
+from support.heap import keep_freed_memory
 from support.vocabulary import UNRELATED_TEXT
 
 
@@ -105,5 +105,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="gpt2")
     parser.add_argument("--dtype", choices=device.DTYPES, default="float32")
     args = parser.parse_args()
-    console.keep_freed_memory()
+    keep_freed_memory()
     checks[args.check](args.model, args.dtype)

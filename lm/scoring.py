@@ -21,6 +21,7 @@ from lm.weights import adapted_layers
 from lora import Adapter, new_adapter
 from models import Transformer
 from support import UserError
+from support.heap import return_freed_memory
 
 
 class LanguageModel:
@@ -126,9 +127,16 @@ class LanguageModel:
         if is_long := len(pack.row) > self.row + device.SLACK:  # A long event is a pack by itself.
             device.check_room(self.config, self.dtype, self.device, tokens=len(pack.row))
         tokens, positions, visible = pack.inputs(self.device)
-        x, layers = self.net.embed(tokens, positions), range(self.config.layers)[:blocks]
-        for which in [slice(i, i + 1) for i in layers] if is_long else [slice(blocks)]:
-            x = sparing(is_long, self.net.blocks, x, positions, visible, adapter, which)
+        x = self.net.embed(tokens, positions)
+        if not (is_long and torch.is_grad_enabled()):
+            return self.net.blocks(x, positions, visible, adapter, slice(blocks))
+
+        def one_block(x: Tensor, i: int) -> Tensor:
+            return_freed_memory()
+            return self.net.blocks(x, positions, visible, adapter, slice(i, i + 1))
+
+        for i in range(self.config.layers)[:blocks]:
+            x = sparing(True, one_block, x, i)
         return x
 
     def logits(self, x: Tensor, adapter: Adapter | None) -> Tensor:

@@ -1,10 +1,8 @@
 """What both commands share: short errors, and output that any console can show."""
 
 import argparse
-import ctypes
 import io
 import os
-import platform
 import re
 import sys
 from collections.abc import Callable
@@ -13,6 +11,7 @@ from typing import Any, NoReturn
 import torch
 
 from support import UserError
+from support.heap import keep_freed_memory
 
 RANK, PROCESSES = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))  # torchrun's
 # Control characters, line separators, and the marks that reverse the direction of text.
@@ -30,15 +29,6 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See `{self.prog} --help`.")
-
-
-def keep_freed_memory() -> None:
-    """Each training step allocates the same large tensors, and fresh pages for them are slow. So
-    have glibc reuse freed memory, where it would hand it back to the kernel."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # as numbered in malloc.h
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-        ctypes.CDLL(None).mallopt(trim_threshold, 512 * 2**20)
 
 
 def run_command(command: Callable[[], None]) -> int:
