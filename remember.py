@@ -86,9 +86,8 @@ def learn(args: argparse.Namespace) -> None:
                 advice = "Leave it out, or start a new memory."
                 raise UserError(f"{args.memory} has another {flag(key)}. {advice}")
             book = open_memory(args)
-            book.settings = ConsensusSettings(
-                **given(ConsensusSettings, held)
-            )  # An old file may lack some.
+            # The file may lack a setting that a flag gives.
+            book.settings = ConsensusSettings(**given(ConsensusSettings, held))
             book.add_goals(goals)
         if cut := [line for line, text in log.events if book.lm.clip(text) != text]:
             print(f"{len(cut)} event(s) were cut to the model's context, first at line {cut[0]}.")
@@ -159,10 +158,12 @@ def forget(args: argparse.Namespace) -> None:
 def export(args: argparse.Namespace) -> None:
     """Write the adapter as a PEFT folder, without the log's text."""
     stored = file.read(args.memory)
+    if args.model:
+        stored.model = journal.located(stored.model, stored.weights, args.model, "--model")
     adapter = open_memory(args).adapter() if stored.summary is None else stored.adapter
-    if adapter is None:
+    if adapter is None or not any(b.any() for b in adapter.b.values()):
         raise UserError(f"nothing has been written to {args.memory}, so it has no adapter.")
-    write_peft(adapter, args.model or stored.model, args.folder)
+    write_peft(adapter, stored.model, args.folder)
     say([f"Wrote {args.folder}. Load it with peft.PeftModel.from_pretrained."])
 
 

@@ -140,14 +140,16 @@ class Journal:
         if isinstance(events, str):
             raise UserError("learn takes a list of events, not one string.")
         events = [self.lm.clip(event.strip()) for event in events if event.strip()]
+        source = len(self.stored.logs)
         if len(events) > 1 if is_log is None else is_log:
-            events = history.unseen(events, self.stored.logs)
+            events, source = history.unseen(events, self.stored.logs, self.stored.sources)
         if len(self.stored.events) + len(events) > MOST_EVENTS:
             raise UserError(f"a memory holds at most {MOST_EVENTS:,} events. Start a new one.")
         if not events:
             return []
         self.memory.observe(events)
         self.stored.logs.append([*events])
+        self.stored.sources.append(source)
         self.stored.summary = None
         return self.memory.notes[-len(events) :]
 

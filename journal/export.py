@@ -15,8 +15,8 @@ MARK = "exported from an evaf memory"
 
 
 def export(adapter: Adapter, model: str, folder: Path) -> None:
-    if (folder / WEIGHTS).exists() or (folder / CONFIG).exists():
-        with (folder / WEIGHTS).open("rb") as file:
+    if there := [folder / name for name in (WEIGHTS, CONFIG) if (folder / name).exists()]:
+        with there[0].open("rb") as file:
             if MARK.encode() not in file.read(1024):  # Safetensors begins with its metadata.
                 raise UserError(f"{folder} holds another adapter. Name a new folder.")
     layers, tensors = sorted(adapter.a), {}

@@ -37,6 +37,7 @@ class Stored:
     settings: dict[str, Any]
     goals: list[str] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)
+    sources: list[int] = field(default_factory=list)  # which log each is a piece of
     summary: list[str] | None = None  # what `show` prints; None while the adapter is out of date
     adapter: Adapter | None = None
     checksum: str = ""  # of the file that this was read from
@@ -56,7 +57,7 @@ def _checksum(metadata: dict[str, str], tensors: dict[str, Tensor]) -> str:
 
 def write(path: Path, stored: Stored) -> str:
     """Returns the new file's checksum."""
-    words = {"goals": stored.goals, "logs": stored.logs, "summary": stored.summary}
+    words = {key: getattr(stored, key) for key in ("goals", "logs", "sources", "summary")}
     content = bytearray(json.dumps(words, ensure_ascii=False).encode())
     tensors = {"words": torch.frombuffer(content, dtype=torch.uint8)}
     for side in "ab" if stored.adapter else "":
@@ -90,7 +91,7 @@ def read(path: Path) -> Stored:
     settings = json.loads(metadata["settings"])
     words = json.loads(tensors["words"].numpy().tobytes())
     if version == "1":  # It had one list of events, and the method's state in place of a summary.
-        words["logs"], state = [words.pop("events")], words.pop("state")
+        words["logs"], words["sources"], state = [words.pop("events")], [0], words.pop("state")
         if metadata["method"] == "evaf":
             words["summary"] = [f"Written: {event}" for event in state["written"]]
         else:  # Consensus then counted words, so its adapter may have the wrong sign.

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from support import UserError
@@ -20,28 +20,37 @@ def mark(event: str) -> int:
     return zlib.crc32(event.encode()) % 2**16
 
 
-def unseen(events: Sequence[str], logs: Sequence[Log]) -> list[str]:
-    """The events without those of any earlier log of which they are a copy, perhaps a grown one.
+def is_copy(old: Log, now: Log) -> bool:
+    """A few shared lines make no copy, since people repeat themselves. A copy begins as the old
+    log does for as long as both last, or shares a run with it: all of it, from 3 up to 8 events."""
+    size = max(3, min(8, len(old)))
+    runs = [set(zip(*(own[i:] for i in range(size)), strict=False)) for own in (old, now)]
+    return old[: len(now)] == now[: len(old)] or bool(runs[0] & runs[1])
 
-    A few shared lines make no copy, since people repeat themselves. A copy begins as the earlier
-    log does for as long as both last, or shares a run with it: all of it, from 3 up to 8 events.
+
+def unseen(
+    events: Sequence[str], pieces: Sequence[Log], sources: Sequence[int]
+) -> tuple[list[str], int]:
+    """The events without those of any earlier log of which they are a copy, perhaps a grown one,
+    and that log's number, or a new one. A log is all the pieces that have its number as source.
     """
-    new = list(events)
-    for log in logs:
+    logs = defaultdict[int, Log](list)
+    for piece, source in zip(pieces, sources, strict=True):
+        logs[source] += piece
+    new, number = list(events), len(pieces)
+    for source, log in logs.items():
         gone = {event for event in log if isinstance(event, int)}
         old, now = (
             [mark(e) if isinstance(e, str) and mark(e) in gone else e for e in own]
             for own in (log, new)
         )
-        size = max(3, min(8, len(old)))
-        runs = [set(zip(*(own[i:] for i in range(size)), strict=False)) for own in (old, now)]
-        if old[: len(now)] == now[: len(old)] or runs[0] & runs[1]:
-            left, before, new = Counter(old), new, []
+        if is_copy(old, now) or is_copy(old[: len(pieces[source])], now):  # It may grow at its top.
+            left, before, new, number = Counter(old), new, [], min(number, source)
             for event, key in zip(before, now, strict=True):
                 left[key] -= 1
                 if left[key] < 0:
                     new.append(event)
-    return new
+    return new, number
 
 
 def finder(text: str) -> Callable[[str], object]:

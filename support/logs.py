@@ -1,6 +1,5 @@
 """Read a log, and keep the user's turns alone. docs/remember.md lists the forms."""
 
-import csv
 import json
 import re
 from collections import Counter
@@ -16,7 +15,8 @@ MOST_BYTES = 4 * 10**9  # of JSON, which is read a record at a time
 MOST_HELD = 200 * 10**6  # characters at once: one JSON record, or a whole log of another form
 CHUNK = 2**20
 # How JSON objects begin, alone or in a list. "[09:30] hello" and "{name} wrote" are plain text.
-JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[{"\]])""")
+JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*([{"]|\]\s*$))""")
+IF_NOTES = 'If it has no speakers, put each event in JSON Lines, as {"text": ...}.'
 
 
 class Log(NamedTuple):
@@ -42,8 +42,6 @@ def load_log(path: Path, speaker: str | None = None, goals: Sequence[str] = ()) 
                 form, found = _in_text(text, names | {plain(speaker or "user")})
     except ValueError as error:
         raise UserError(f"{path}, {error}.") from None
-    except csv.Error as error:
-        raise UserError(f"{path} has a quote that is out of place ({error}).") from None
 
     user = _user(path, found, speaker, names)
     kept, skipped = [], Counter[str]()
@@ -56,7 +54,7 @@ def load_log(path: Path, speaker: str | None = None, goals: Sequence[str] = ()) 
         elif turn.speaker:
             skipped["without text"] += 1
     if not kept:
-        raise UserError(f"{path} holds no events. Give it lines of text, or a user's messages.")
+        raise UserError(f"{path}, read as {form}, holds no events of the user's. {IF_NOTES}")
     if len(kept) > MOST_EVENTS:
         raise UserError(f"{path} has more than {MOST_EVENTS:,} events. Use a shorter log.")
     if all(turn.time for turn in kept):
@@ -71,19 +69,23 @@ def _user(path: Path, found: list[Turn], speaker: str | None, names: set[str]) -
     """The speakers who are the user."""
     everyone = {plain(turn.speaker): turn.speaker for turn in found if turn.speaker}
     people = everyone.keys() - ROLES - {"no speaker", "notices"}
-    if speaker is None and (everyone.keys() & USERS or not people):
-        return USERS
+    named = {person for person in people if person.partition(" ")[0] in names}
+    roles = everyone.keys() & USERS
     if speaker is not None:
         user = {plain(speaker)} & everyone.keys()
+    elif roles & {"me", "you"}:  # Beside another sign of the user, either may be someone else.
+        user = roles | named
+    elif roles or not people:
+        return USERS
     elif len(people) == 1 and everyone.keys() & MACHINES:
         user = people
     else:
-        user = {person for person in people if person.partition(" ")[0] in names}
+        user = named
     if len(user) != 1:
         listed = ", ".join([n for n in everyone.values() if n != "no speaker"][:8]) or "none"
         raise UserError(
             f"cannot tell which speaker of {path} is the user. Give --speaker one of: {listed}. "
-            'If these are no speakers, put each event in JSON Lines, as {"text": ...}.'
+            + IF_NOTES
         )
     return user
 
@@ -174,5 +176,6 @@ def _is_transcript(lines: Sequence[str], names: set[str]) -> bool:
     is_dated = any(label != "notices" and turns.NOTICE.search(line[:40]) for label, line in found)
     is_named = any(names & {label, label.partition(" ")[0]} for label in labels)
     is_mostly = 2 * labels.total() > len(lines)
-    by_role = labels.keys() & (USERS | MACHINES)
+    is_aside = len(labels) == 1 and found[0][1] != lines[0]  # "Me: tired", among notes
+    by_role = labels.keys() & (MACHINES if is_aside else USERS | MACHINES)
     return bool(by_role) or is_dated or (len(labels) > 1) + is_named + is_mostly >= 2

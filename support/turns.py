@@ -8,6 +8,7 @@ import csv
 import json
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -122,16 +123,18 @@ def _time(record: dict[str, Any]) -> float | None:
 
 def in_table(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]] | None:
     """A CSV's rows, if one of its first lines is a header with a speaker's column."""
-    cells: set[str] = set()
+    columns = defaultdict[tuple[str, int], set[str]](set)
     for skip, line in enumerate(lines[:10]):
-        for delimiter in ",;\t|":
+        if plain(label_of(line)[0] or "") in ROLES:  # A table within a transcript is only text.
+            break
+        for delimiter in (d for d in ",;\t|" if d in line):
             header = [plain(cell.strip('" \n')) for cell in line.split(delimiter)]
-            names = set(header if len(header) > 1 else ())
-            if "role" in names or (names & set(SPEAKERS) and names & set(TEXTS)):
+            if "role" in header or ({*header} & {*SPEAKERS} and {*header} & {*TEXTS}):
                 style: Any = {"delimiter": delimiter, "skipinitialspace": True, "strict": True}
                 return _rows(csv.reader(lines[skip + 1 :], **style), header, skip + 1)
-            cells |= names
-    if cells & USERS and cells & MACHINES:
+            for place, cell in enumerate(header):
+                columns[delimiter, place].add(cell)
+    if any(cells & USERS and cells & MACHINES for cells in columns.values()):
         raise ValueError("line 1: a table of turns needs a header, such as role,content")
     return None
 
@@ -139,12 +142,15 @@ def in_table(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]] | Non
 def _rows(reader: Any, header: list[str], skipped: int) -> Iterator[tuple[int, dict[str, str]]]:
     csv.field_size_limit(2**30)
     start = skipped + 1
-    for row in reader:
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise ValueError(f"line {start} has more cells than the header. Quote its text")
-        if any(cell.strip() for cell in row):
-            yield start, dict.fromkeys(header, "") | dict(zip(header, row, strict=False))
-        start = skipped + reader.line_num + 1
+    try:
+        for row in reader:
+            if any(cell.strip() for cell in row[len(header) :]):
+                raise ValueError(f"line {start} has more cells than the header. Quote its text")
+            if any(cell.strip() for cell in row):
+                yield start, dict.fromkeys(header, "") | dict(zip(header, row, strict=False))
+            start = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {start} has a quote that is out of place ({error})") from None
 
 
 def label_of(line: str) -> tuple[str | None, str]:

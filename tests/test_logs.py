@@ -33,7 +33,9 @@ def test_every_form_gives_the_same_events(tmp_path, form, line_end, mark):
     assert read(tmp_path, mark + f"\n{FORMS[form]}\n".replace("\n", line_end)) == EVENTS
 
 
-@pytest.mark.parametrize("line", ["[09:30] hello", "{name} wrote", '"quoted" words', "42"])
+@pytest.mark.parametrize(
+    "line", ["[09:30] hello", "{name} wrote", '"quoted" words', "42", "[ ] figs"]
+)
 def test_text_that_begins_like_json_stays_text(tmp_path, line):
     assert read(tmp_path, line) == [line]
 
@@ -52,8 +54,10 @@ def test_text_that_begins_like_json_stays_text(tmp_path, line):
         ('[{"text": "a"}', "expected the list to end"),
         ("a\ncafé".encode("latin-1"), "line 2: not UTF-8"),
         ("user,hello\nassistant,hi", "needs a header"),
-        ('role,content\nuser,"hello\nassistant,hi', "a quote that is out of place"),
+        ('role,content\nuser,"hello\nassistant,hi', "line 2 has a quote that is out of place"),
         ("role,content\nuser,hello, there", "line 2 has more cells"),
+        ("Me: I hate figs\nYou: I love figs", "--speaker one of: Me, You"),
+        ("It rained.\nAI: Try figs.\nThey are sweet.", "read as a transcript, holds no events"),
         ("a".encode("utf-16-le"), "line 1: a NUL byte"),
         ('{"role": "assistant", "content": "a"}', "holds no events"),
         ("a\n" * (logs.MOST_EVENTS + 1), "more than 100,000 events"),
@@ -175,9 +179,27 @@ def test_one_quotation_makes_no_transcript(tmp_path):
     assert len(load_log(tmp_path / "log", goals=["Sam likes figs."]).events) == 3
 
 
-def test_notes_with_colons_stay_plain_text(tmp_path):
-    notes = ["Dinner: soup", "To do: pay the rent", "I like figs.", "Dinner: stew", "a", "b"]
+@pytest.mark.parametrize(
+    "notes",
+    [
+        ["Dinner: soup", "To do: pay the rent", "I like figs.", "Dinner: stew", "a", "b"],
+        ["It rained.", "Me: tired", "I like figs."],
+        ["Me, I like figs.", "Thanks, Claude."],
+    ],
+)
+def test_notes_with_colons_or_commas_stay_plain_text(tmp_path, notes):
     assert read(tmp_path, "\n".join(notes)) == notes
+
+
+def test_a_table_within_a_transcript_is_only_text(tmp_path):
+    asked = "Pick a name, role, and title"
+    assert read(tmp_path, f"User: {asked}\nAI: Here.\nrole,text\nuser,figs") == [asked]
+
+
+def test_a_pronoun_beside_the_goals_name_is_not_taken_for_the_user(tmp_path):
+    (tmp_path / "log").write_text("You: I love figs\nSam: I hate figs")
+    with pytest.raises(UserError, match="--speaker one of: You, Sam"):
+        load_log(tmp_path / "log", goals=["Sam avoids figs."])
 
 
 def test_a_pasted_no_break_space_is_a_space(tmp_path):

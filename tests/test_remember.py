@@ -252,17 +252,34 @@ def test_a_log_learned_again_counts_only_what_is_new(learn, ask, run, method):
         (["abcdefghij"], "cdefghijk", "k"),  # It has lost its beginning.
         (["abcdefghij"], "abcdefghXij", "X"),
         (["ab", "xy", "c"], "abcd", "d"),
+        (["abcdefgh", "Sabcdefgh"], "xSabcdefgh", "x"),  # It grows twice, newest first.
+        (["abcdefghij", "abcdefghijkl"], "efghijklm", "m"),  # No one piece has eight of these.
+        (["abc", "Sabc"], "xSabc", "x"),
+        (["abc", "abcdefghij"], "xdefx", "xdefx"),
+        (["abcd", "xyz", "abcde"], "abcdey", "y"),
     ],
 )
 def test_what_is_new_in_a_log(logs, events, new):
-    assert history.unseen(events, [list(log) for log in logs]) == list(new)
+    learned = []
+    for log in [*logs, events]:
+        learned.append(history.unseen(log, [p for p, _ in learned], [s for _, s in learned]))
+    assert learned[-1][0] == list(new)
+
+
+def test_what_was_forgotten_stays_out_of_a_log_that_grows_at_its_top(learn, run):
+    secret = "I keep it in Zanzibar."
+    for top in ([], [secret]):
+        learn([*top, *EVENTS[:9]])
+    run("forget", "Zanzibar", "--memory", "m")
+    learn(["Rain.", secret, *EVENTS[:9]])
+    assert file.read(Path("m")).events == [*EVENTS[:9], "Rain."]
 
 
 def test_the_second_part_of_a_stream_is_all_new():
     for user in make_streams(Protocol(users=20), 100)[::2]:
         texts = [event.text for event in user.events]
         for cut in (7, 13, 100, 190):
-            assert history.unseen(texts[cut:], [texts[:cut]]) == texts[cut:]
+            assert history.unseen(texts[cut:], [texts[:cut]], [0]) == (texts[cut:], 1)
 
 
 def test_a_new_goal_is_added_and_the_memory_relearned(learn, ask):
@@ -338,3 +355,13 @@ def test_peft_loads_the_export_and_gets_our_scores(learn, ask, run, folders, fam
     assert found != pytest.approx(ask()["frozen"]["very spicy"], abs=0.01)
     peer.save_pretrained("theirs")
     assert "holds another adapter" in run("export", "theirs", "--memory", "m", status=1)
+    Path("theirs/adapter_model.safetensors").unlink()
+    assert "holds another adapter" in run("export", "theirs", "--memory", "m", status=1)
+
+
+def test_export_refuses_an_untrained_adapter_and_another_model(learn, run, folders):
+    learn(EVENTS[:3], "--method", "evaf")
+    command = ["export", "out", "--memory", "m"]
+    assert "nothing has been written" in run(*command, status=1)
+    assert "another model" in run(*command, "--model", folders["llama"], status=1)
+    assert not Path("out").exists()
