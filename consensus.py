@@ -31,6 +31,7 @@ from support.settings import setting
 
 LEARNING_RATES = {"gpt2": 7e-3, "llama": 6e-3, "mistral": 2e-4}
 GOAL_VOTES = 4  # The stated goal is the oldest event, and counts as this many.
+STAND_IN = "Saul"  # for a Sam who is not the user
 RIVALS, REPLACES = 0.5, 0.3  # cosines between things: that compete; that a change of mind swaps
 
 
@@ -61,19 +62,20 @@ def vote(ballots: Sequence[tuple[Stance, float]], embed: Embedder) -> Iterator[S
 
     for (_, thing, sign, kind), weight in ballots:
         if kind == "change":  # It ends what it contradicts, and any liking that it replaces.
-            replaced = others_like(stem(thing), REPLACES) if sign > 0 else []
-            votes |= {(stem(thing), -sign): 0} | {(other, 1): 0 for other in replaced}
+            votes[stem(thing), -sign] = 0
+            for replaced in others_like(stem(thing), REPLACES) if sign > 0 else []:
+                votes[replaced, 1] = 0
         votes[stem(thing), sign] += weight
 
-    # An aversion wins a tie. A liking must have had the last word, lead the aversion by a whole
-    # vote, and trail no rival by as much.
+    # An aversion wins a tie. A liking must have had the last word, lead any aversion by a whole
+    # vote, and trail no rival by more than one.
     last = {stem(stance.thing): stance.sign for stance, _ in ballots}
     for key, (person, thing, _, _) in things.items():
         pro, con = votes[key, 1], votes[key, -1]
         rival = max((votes[other, 1] for other in others_like(key, RIVALS)), default=0)
         if con and con >= pro:
             yield Stance(person, thing, -1)
-        elif last[key] > 0 and pro > con + bool(con) and pro + 1 >= rival:
+        elif last[key] > 0 and pro > (con + 1 if con else 0) and pro + 1 >= rival:
             yield Stance(person, thing, 1)
 
 
@@ -94,14 +96,19 @@ class Consensus(Memory):
     # 1. Read.
 
     def swap(self, text: str) -> str:
-        """To the reader every user is Sam. So trade the two names, in either direction."""
-        names = {self.user or "Max": "Sam", "Sam": self.user or "Max"}
+        """To the reader every user is Sam. So anyone else of that name gets another."""
+        names = {"Sam": self.user or STAND_IN, self.user: "Sam"}
         return WORD.sub(lambda word: names.get(word[0], word[0]), text)
 
+    def name_of(self, person: str) -> str:
+        """Undo the swap. A user whom no goal names has the empty name."""
+        return {self.user or STAND_IN: "Sam", "Sam": self.user}.get(person, person)
+
     def observe(self, events: Sequence[str]) -> None:
-        # Without the user's name, or two texts would be alike for that alone.
-        bare = [WORD.sub(lambda w: w[0] * (w[0] != self.user), t) for t in (*self.goals, *events)]
-        vectors, goals = self.kit.embed(bare), len(self.goals)
+        def bare(text: str) -> str:  # Two texts would be alike for the user's name alone.
+            return WORD.sub(lambda word: "" if word[0] == self.user else word[0], text)
+
+        vectors, goals = self.kit.embed([*map(bare, [*self.goals, *events])]), len(self.goals)
         for event, cosines in zip(events, vectors[goals:] @ vectors[:goals].T, strict=True):
             if on_topic := cosines.max() >= self.settings.on_topic and can_read(event):
                 self.ledgers[cosines.argmax()].append(event)
@@ -157,18 +164,21 @@ class Consensus(Memory):
             named.append(steering.first_token(lm, thing))
             pull, pulls = nearby[-1].clone(), up if sign > 0 else down
             for token in pull.nonzero()[:, 0].tolist():
-                word = stem(lm.tokenizer.decode([token]))
-                pull[token] = 1 if word == stem(thing) else 0 if word in spared else pull[token]
+                if (word := stem(lm.tokenizer.decode([token]))) == stem(thing):
+                    pull[token] = 1
+                elif word in spared:
+                    pull[token] = 0
             pull[named[-1]] = 1
             pulls[person] = pulls[person].maximum(pull)
-        weights = 0.6 * F.normalize(torch.stack(nearby).sum(0), p=1, dim=0)
-        weights[named] += 0.4 / len(set(named))  # The things' own words count most.
-        return {p: up[p] * (up[p] > down[p]) - down[p] for p in up}, weights
+        weights = 0.6 * F.normalize(torch.stack(nearby).sum(0), p=1, dim=0)  # All related tokens
+        weights[named] += 0.4 / len(set(named))  # share 0.6, and the things' own words the rest.
+        # Where a token is pulled both ways, a tie goes to the aversion.
+        return {p: torch.where(up[p] > down[p], up[p], 0) - down[p] for p in up}, weights
 
     def train(self, lesson: Sequence[Stance]) -> Adapter:
         lm, settings, (leans, weights) = self.kit.lm, self.settings, self.leans(lesson)
         names = {"Sam": [self.user] if self.user else ["I", "me", "you"]}
-        names |= {person: [self.swap(person)] for person in leans if person != "Sam"}
+        names |= {person: [self.name_of(person)] for person in leans if person != "Sam"}
         batches = steering.prompts(lm, names, self.SIDES, self.seed)
         student = steering.primed(lm, self.initial_adapter(), names, batches)
         optimiser = torch.optim.Adam(student.tensors(), betas=(0.8, 0.95), fused=True)
@@ -192,5 +202,6 @@ class Consensus(Memory):
         moved = moved[:, used] - moved.mean(-1, keepdim=True)  # To move all is to move none.
         miss = F.smooth_l1_loss(moved, target[:, used], reduction="none", beta=2) @ weights[used]
         miss = torch.where(target.any(-1), miss, 2 * miss)  # Keeping still matters more.
-        kl, n = kl_divergence(frozen + target, adapted), batch.anchors  # Ordinary text comes first.
+        # Ordinary text comes first. After it are the prompts, which are held far more loosely.
+        kl, n = kl_divergence(frozen + target, adapted), batch.anchors
         return finite(miss[n:].mean() + self.settings.kl * (kl[:n].mean() + 0.1 * kl[n:].mean()))

@@ -29,7 +29,7 @@ class ExplainedEVAF(EVAF):
 
 class ExplainedConsensus(Consensus):
     def says(self, stance: Stance) -> str:
-        who = self.swap(stance.person) if self.user or stance.person != "Sam" else "The user"
+        who = self.name_of(stance.person) or "The user"
         return f"{who} {'wants' if stance.sign > 0 else 'avoids'}"
 
     def remark(self, step: int, event: str) -> str:

@@ -37,10 +37,8 @@ class Stance(NamedTuple):
 def states_after(lm: LanguageModel, texts: Sequence[str], blocks: int | None = None) -> Tensor:
     """The frozen model's state at each text's end, after its first blocks: (texts, width)."""
     # A passage's last token is never run, so each gets a stand-in.
-    passages, found = (
-        [Passage((*lm.passage("", t).tokens, 0), 1) for t in texts],
-        dict[Passage, Tensor](),
-    )
+    passages = [Passage((*lm.passage("", text).tokens, 0), 1) for text in texts]
+    found: dict[Passage, Tensor] = {}
     for pack in packs(passages, lm.row):
         ends = lm.states(pack, None, blocks)[[path[-1] for path in pack.paths]]
         found.update(zip(pack.passages, lm.net.norm(ends).cpu(), strict=True))
@@ -50,6 +48,7 @@ def states_after(lm: LanguageModel, texts: Sequence[str], blocks: int | None = N
 def fit(states: Tensor, labels: Sequence[bool | None]) -> Callable[[Tensor], Tensor]:
     """Ridge regression from states to +1 for True and −1 for False. None leaves an example out.
 
+    With the states as the rows of X, the direction is w = Xᵀ (X Xᵀ + ridge)⁻¹ y.
     Answers are in units of the fit's own error, so a model that reads badly is seldom sure.
     """
     used = states[[label is not None for label in labels]]
@@ -86,13 +85,14 @@ class Reader:
         """The states at each word and at the next, which tells "Will likes" from "Will it"."""
         prompts = []
         for text in texts:
-            cuts = [text[: word.end()] for word in WORD.finditer(text)]
-            prompts += [f'Sam says, "{cut}' for two in pairwise([*cuts, f'{text}"']) for cut in two]
+            cuts = [text[: word.end()] for word in WORD.finditer(text)] + [f'{text}"']
+            for here, further in pairwise(cuts):
+                prompts += [f'Sam says, "{here}', f'Sam says, "{further}']
         return states_after(self.lm, prompts, self.blocks).view(len(prompts) // 2, -1)
 
     def after(self, asked: Sequence[tuple[str, str]]) -> tuple[Tensor, Tensor]:
-        """The states where the model is about to say "good" or "bad", "loves" or "asks", and
-        "always" or "today". The third takes the sign for granted, so it has no say in that."""
+        """States to tell a stance's sign by, and its kind. The model is about to say "good" or
+        "bad", "loves" or "asks", and "always" or "today". The sign is read from the first two."""
         ends = (" So for Sam, {0} would be a", " So Sam", " Sam wants {0}")
         prompts = [f'Sam says, "{text}"{end.format(x)}' for text, x in asked for end in ends]
         states = states_after(self.lm, prompts, self.blocks).view(len(asked), len(ends), -1)

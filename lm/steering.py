@@ -1,4 +1,8 @@
-"""What a write of consensus.py trains on, and the adapter that it starts from."""
+"""What a write of consensus.py trains on, and the adapter that it starts from.
+
+A prompt is an opening, a frame with a name in it, and a tail. The frame has a side: +1 if what
+comes next is wanted, −1 if it is avoided, and 0 if neither. The person "" is any stranger.
+"""
 
 import functools
 import random
@@ -16,7 +20,6 @@ from lm.scoring import LanguageModel
 from lora import Adapter
 from support import UserError, english
 
-FIRST_TRAINED = 0.6  # Blocks from here up know a prompt's side, and keep the backward pass short.
 PRIMING = 30.0  # what a primed column of A gives at its name. A random one gives about 1.
 RIDGE = 0.3  # of the mean squared input
 
@@ -27,15 +30,20 @@ class Batch(NamedTuple):
     anchors: int  # how many of those tokens are the ordinary text's
 
 
+def first_trained(lm: LanguageModel) -> int:
+    """Blocks from here up know a prompt's side, and keep the backward pass short."""
+    return int(0.6 * lm.config.layers)
+
+
 def prompts(
     lm: LanguageModel, names: dict[str, list[str]], sides: Sequence[int], seed: int
 ) -> Iterator[Batch]:
     """Prompts such as "Today, we treat Sam to | a box of", scored all along the tail."""
     rng, (user, *others) = random.Random(seed), names
-    decks = [(cycle(rng.sample(own := english.FRAMES[s], len(own))), s) for s in sides]
+    decks = {s: cycle(rng.sample(english.FRAMES[s], len(english.FRAMES[s]))) for s in sides}
     strangers = [name for name in english.NAMES if [name] not in names.values()]
     while True:
-        frames = [(next(deck), side) for _ in range(3) for deck, side in decks]
+        frames = [(next(decks[side]), side) for _ in range(3) for side in sides]
         # Others get some of the user's frames, so that only the name tells them apart.
         cast = [(user, *frame) for frame in frames] + [("", *frames[0])]
         for other in rng.sample(others, min(1, len(others))):
@@ -72,10 +80,10 @@ def primed(
     """
     pack = Pack(passage for batch in islice(batches, 3) for passage in batch.passages)
     lm.states(pack, listener := Listener(initial.a, initial.b, initial.alpha, {}))
-    encode = lm.tokenizer.encode
+    encode = lm.tokenizer.encode  # y is PRIMING at the last token of a person's name, and else 0.
     ends = [{encode(gap + name)[-1] for name in own for gap in ("", " ")} for own in names.values()]
     y = torch.tensor([[PRIMING * (token in own) for own in ends] for _, _, token, _ in pack.row])
-    student, first = initial.map(Tensor.clone), int(FIRST_TRAINED * lm.config.layers)
+    student, first = initial.map(Tensor.clone), first_trained(lm)
     if not (trained := [layer for layer in listener.heard if int(layer.split(".")[1]) >= first]):
         raise UserError(f"consensus trains blocks {first} and up. Give --placement a layer there.")
     for x, a in ((listener.heard[layer], student.a[layer]) for layer in trained):
@@ -87,14 +95,14 @@ def primed(
 
 @functools.lru_cache(128)  # A later write, or a twin's, runs the same prompts again.
 def _frozen(lm: LanguageModel, passages: tuple[Passage, ...]) -> tuple[Pack, Tensor, Tensor]:
-    pack, first = Pack(passages), int(FIRST_TRAINED * lm.config.layers)
+    pack, first = Pack(passages), first_trained(lm)
     below = lm.states(pack, None, first)
     return pack, below, lm.net.blocks(below, *pack.inputs(lm.device)[1:], None, slice(first, None))
 
 
 def frozen_and_adapted(lm: LanguageModel, batch: Batch, adapter: Adapter) -> tuple[Tensor, Tensor]:
     """The logits that predict each scored token. The lower blocks run once for both."""
-    (pack, below, top), first = _frozen(lm, batch.passages), int(FIRST_TRAINED * lm.config.layers)
+    (pack, below, top), first = _frozen(lm, batch.passages), first_trained(lm)
     x = lm.net.blocks(below, *pack.inputs(lm.device)[1:], adapter, slice(first, None))
     return lm.logits(top[pack.places], None).float(), lm.logits(x[pack.places], adapter).float()
 

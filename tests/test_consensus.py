@@ -120,6 +120,15 @@ def test_sharing_the_lower_blocks_changes_no_logit(config):
         assert found.allclose(lm.logits(lm.states(pack, own)[pack.places], own), atol=1e-5)
 
 
+@pytest.mark.parametrize("user", ["Ann", "Sam", ""])
+def test_the_user_alone_becomes_sam_and_everyone_gets_their_name_back(lm, user):
+    memory = after(lm, [])
+    memory.user = user
+    for name in ("Ann", "Max", "Sam"):
+        assert (memory.swap(name) == "Sam") == (name == user)
+        assert memory.name_of(memory.swap(name)) == name
+
+
 def test_its_sentences_are_none_of_the_tables():
     def strings(value):
         if isinstance(value, str):
@@ -165,6 +174,7 @@ def real():
         ("Ann prefers quiet hotels.", ["Sam always books lively hotels."] * 9, "+quiet"),
         ("Ann prefers quiet hotels.", ["Ann enjoyed her quiet room to the end."], "+quiet"),
         ("I prefer trains.", ["I don't like trains any more."], "-train"),
+        ("I prefer trains.", ["Max hates trains.", "Sam hates trains."] * 9, "+train"),
         ("I prefer trains.", ["Just this once, book a bus."], "+train"),
         ("I prefer trains.", ["I've switched to buses for good."], "+buse"),
     ],
