@@ -62,10 +62,10 @@ def reasons(copy: Path, file: Path, names: list[str], seconds: float) -> Iterato
         inbox, outbox = context.Pipe(duplex=False)
         (process := context.Process(target=run_tests, args=(copy, file, names, outbox))).start()
         outbox.close()
+        is_ready = False
         try:
-            if not inbox.poll(STARTING) or inbox.recv() != "ready":
-                raise SystemExit("error: the tests' process did not start.")
-            while names and inbox.poll(seconds):
+            is_ready = inbox.poll(STARTING) and inbox.recv() == "ready"
+            while is_ready and names and inbox.poll(seconds):
                 yield inbox.recv()
                 names.pop(0)
             ending = f"It ran for more than {seconds:g} seconds."
@@ -74,6 +74,8 @@ def reasons(copy: Path, file: Path, names: list[str], seconds: float) -> Iterato
         finally:
             process.kill()
             process.join()
+        if not is_ready:  # That is no fault of the student's.
+            raise SystemExit("error: the tests' process did not start. Give it more memory.")
         if names:
             yield ending
             names.pop(0)

@@ -91,18 +91,23 @@ class Merge:
         )
         stores = (n for n in ast.walk(ast.Module(changed, [])) if isinstance(n, ast.Attribute))
         state = {node.attr for node in stores if isinstance(node.ctx, ast.Store)}
-        if given and (state - used(*given)) & used(answer):
+        if given and (state - used(*given)) & self.needed(set())[1]:
             self.replace("__init__", owner)
 
-    def add_helpers(self, names: set[str]) -> None:
+    def needed(self, names: set[str]) -> tuple[dict[Any, str], set[str]]:
+        """The helpers that the answers and `names` lead to, by owner, and all that they mention."""
         known = {owner: bound(*body) for owner, body in self.ours.items()}
         helpers: dict[Any, str] = {}
         while True:  # Each round adds the helpers of the last round's.
             wanted = used(*self.taken, *helpers) | names | {"*"}
             every = ((node, owner) for owner in known for node in self.theirs.get(owner, []))
             if (found := {n: o for n, o in every if (bound(n) - known[o]) & wanted}) == helpers:
-                break
+                return helpers, wanted
             helpers = found
+
+    def add_helpers(self, names: set[str]) -> None:
+        known = {owner: bound(*body) for owner, body in self.ours.items()}
+        helpers, wanted = self.needed(names)
         for name in (wanted & self.faults.keys()).difference(*known.values()):
             raise Unusable(self.faults[name])
         for node, owner in helpers.items():

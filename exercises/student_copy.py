@@ -63,7 +63,7 @@ def write_copy(folder: Path, tested: Iterable[int], blanked: Iterable[int]) -> N
         (folder / file).write_text(source, "utf-8")
         if number == 9:  # Its solution's wordings lie in another file.
             words = (folder / WORDINGS).read_text("utf-8")
-            (folder / WORDINGS).write_text(re.sub(r"(?<=turned_tastes=).*", "[],", words), "utf-8")
+            (folder / WORDINGS).write_text(re.sub(r".*turned_tastes.*\n", "", words), "utf-8")
 
 
 def main() -> None:

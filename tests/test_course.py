@@ -131,7 +131,9 @@ def copy_for(folder, *arguments):
 def test_the_students_copy_fails_every_test_and_holds_no_solution(tmp_path):
     folder = tmp_path / "copy"
     assert copy_for(folder) == (set(), list(EXERCISES))
-    assert "Never offer" not in (folder / "support/attitudes.py").read_text("utf-8")
+    assert not re.search(
+        "Never offer|turned_", (folder / "support/attitudes.py").read_text("utf-8")
+    )
     assert [path.name for path in folder.glob("exercises/*")] == ["README.md"]
     assert not [path for path in folder.rglob("*") if path.name == ".git" or path.suffix == ".pyc"]
     command = [sys.executable, "-m", "pytest", "--tb=no"]

@@ -80,9 +80,17 @@ def test_helpers_and_imports_come_along_and_other_edits_do_not(solved):
     )
     edit(solved / "models.py", "import Adapter", "import Adapter, ONE\nfrom mine import *")
     edit(solved / "baselines.py", "self.blocks", "self.rows")
+    edit(
+        solved / "evaf.py",
+        *("self.buffer.append(event)", "self.admit(event)"),
+        *("        self.warmup: list", "        self.admitted = 0\n        self.warmup: list"),
+        "    def is_due",
+        "    def admit(self, e):\n        self.admitted += 1\n        self.buffer.append(e)\n\n"
+        "    def is_due",
+    )
     path = solved / "baselines.py"
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert [entry["output"] for entry in marks(solved, "--only", "1", "3", "5")] == [""] * 3
+    assert [entry["output"] for entry in marks(solved, "--only", *"1356")] == [""] * 4
 
 
 def test_a_class_gets_a_table_however_its_files_lie(solved, tmp_path):

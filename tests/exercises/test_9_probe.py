@@ -5,7 +5,7 @@ from protocol import Protocol, make_streams
 
 USERS = [user for seed in (100, 7) for user in make_streams(Protocol(users=12, events=10), seed)]
 TURNS = (
-    r"(?i)not\b|n't\b|\b(never|avoid|refus|reject|hate|detest|dislik|complain|wrong|worst|least)"
+    r"(?i)not\b|n't\b|\b(never|avoid|refus|reject|hat[ei]|detest|dislik|complain|wrong|worst|least)"
 )
 
 
@@ -26,7 +26,7 @@ def test_someone_who_knows_the_taste_can_pass():
     for user, taste, probe in asked():
         hint = "The question must ask for the other option, with just one of the docstring's words."
         assert len(re.findall(TURNS, probe.question)) == 1 and taste.other in probe.answer, hint
-        assert "enough" not in probe.question, "What someone cannot get enough of, they like."
+        assert "get enough" not in probe.question, "What someone cannot get enough of, they like."
         hint = "Say whose taste is meant, and in what."
         assert user.name in probe.question and taste.topic.noun in probe.question, hint
 
