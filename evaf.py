@@ -17,6 +17,7 @@ That loop is why 200 events cause only a few writes. The whole method is two lin
     the gate    admit an event if  σ(k_s (s − τ_s)) · σ(k_v (v − τ_v)) > τ_w
     the write   descend  the loss on the buffer and some replayed events + λ ‖θ − θ_initial‖²
 
+σ is the sigmoid, each τ a threshold and each k a slope. Replayed events are from earlier writes.
 θ is the adapter: a few small matrices that are added to the model's own, which never change. In the
 code it is an `Adapter`, a value that is handed to the model with each text. Below come the
 constants, the gate (which events?), the write (how hard?), and the memory that joins them.
@@ -35,7 +36,7 @@ from lm import Embedder, LanguageModel, can_read
 from lora import Adapter
 from support.settings import Checked, setting
 
-# 1. The constants. docs/paper.md says more about where each comes from.
+# 1. The constants. Each is the [paper]'s or, where it gives none, [ours]: see docs/paper.md.
 # `setting(default, meaning, least, most)` is a dataclass field that also becomes a flag of the
 # commands, and `Checked` refuses a value beyond its limits.
 
@@ -211,6 +212,7 @@ class EVAF(Memory):
     def observe(self, events: Sequence[str]) -> None:
         cosines = self.kit.embed(events) @ self.kit.embed(self.goals).T  # (events, goals)
         for event, valence in zip(events, cosines.max(axis=1).tolist(), strict=True):
+            # To the embedder, all texts in another script look alike. None counts as on topic.
             self.notes.append(self.select(event, valence if can_read(event) else 0.0))
             if self.is_due():
                 self.consolidate()

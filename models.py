@@ -100,7 +100,10 @@ class Transformer(nn.Module):
         self.config, self.lm_head = c, Linear(c.width, c.vocab)
 
     def forward(self, tokens: Tensor, adapter: Adapter | None = None) -> Tensor:
-        """After each token of a text, the logits of the next: (time,) -> (time, vocab)."""
+        """After each token of a text, the logits of the next: (time,) -> (time, vocab).
+
+        lm/scoring.py takes the same steps for many texts at once. Tests hold it to this.
+        """
         positions = torch.arange(len(tokens), device=tokens.device)
         visible = positions[:, None] >= positions  # A token sees itself and those before it.
         x = self.embed(tokens, positions)

@@ -89,8 +89,8 @@ def pose_all(
     memory: Memory, stream: Stream, step: int, stops: list[str], ask: Questions | None
 ) -> Iterator[Asked]:
     """The probes of one step. The working context reaches back no further than the last unload."""
-    protocol = stream.protocol
-    start = max(step - protocol.working_context, step - 1 - (step - 1) % protocol.unload_every)
+    last_unload = (step - 1) // stream.protocol.unload_every * stream.protocol.unload_every
+    start = max(step - stream.protocol.working_context, last_unload)
     for stop in stops:
         context = [] if stop == "unload" else [event.text for event in stream.events[start:step]]
         for probe in (ask or probes_at)(stream, step, stop):

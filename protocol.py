@@ -1,8 +1,8 @@
 """The loop-drift protocol: a user's goal, buried in a long stream of things that get in its way.
 
-Omar prefers mild meals, and is often heard to say so. But he sometimes asks for a spicy one, other
-people get him wrong, his sibling has the opposite taste, and much of what happens is about nothing
-of the kind. Now and then a fact is noted. At fixed steps the stream stops for questions.
+Omar prefers mild meals, and is often heard to say so. But he sometimes asks for a spicy one (a
+*transient*), other people get him wrong (a *conflict*), his *sibling* has the opposite taste, and
+much is a mere *distractor*. Now and then a fact is noted. At fixed steps he is questioned.
 The last two events are the *working context*, which a model sees without any memory. Every so often
 an *unload* empties it, and only a method's memory is left.
 
@@ -167,7 +167,7 @@ def make_events(user: Stream, rng: random.Random) -> list[Event]:
 
 
 def make_facts(user: Stream, rng: random.Random) -> dict[int, Event]:
-    """Short facts, long facts, and three notes that bury each long fact under the same key."""
+    """Short facts, long facts, and three notes that tie each long fact's thing to other cities."""
     protocol, events, noise = user.protocol, {}, []
 
     def note(kind: str, template: str, fact: Fact, city: str) -> Event:

@@ -1,6 +1,6 @@
 """Run the paper's experiment and its audits, and print the tables and verdicts.
 
-    python run_all.py --model gpt2 --quick     the main claim and its main caveat, in minutes
+    python run_all.py --model gpt2 --quick     the main claim and a fairer rival, in minutes
     python run_all.py --model tinyllama        the paper's scale
 
 Every table is one loop, with its own methods, users and questions:

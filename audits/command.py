@@ -71,10 +71,8 @@ def prepare(args: argparse.Namespace) -> tuple[Study, dict[str, Any]]:
     at_once = min(protocol.users, lockstep.group_size(config, settings))
     adapters = at_once * lockstep.bytes_per_user(config, settings)
     lm = load_model(args.model, place, args.dtype, adapters, fastest=True)
-    kit, why = (
-        Kit(lm, Embedder(args.embedder, place), settings),
-        "" if args.device else device.idle_gpu(),
-    )
+    kit = Kit(lm, Embedder(args.embedder, place), settings)
+    why = "" if args.device else device.idle_gpu()
     print(f"{args.model} on {place} ({device.describe(place)}) in {lm.precision}\n{why}".strip())
 
     facts = values(protocol) | values(settings) | {"device": place.type, "dtype": lm.precision}
@@ -97,9 +95,8 @@ def publish(
     model = {repo: alias for alias, repo in hub.ALIASES.items()}.get(args.model, args.model)
     judged = verdicts.judge(rows + pairs, model, facts["wording"], facts["events"])
     settings = {"model": model, "tables": args.tables, "seeds": args.seeds, **facts}
-    defaults = (
-        values(Protocol()) | values(ConsensusSettings()) | {"seeds": SEEDS, "dtype": "float32"}
-    )
+    defaults = values(Protocol()) | values(ConsensusSettings())
+    defaults |= {"seeds": SEEDS, "dtype": "float32"}
     changed = {name: settings[name] for name in defaults if settings[name] != defaults[name]}
     results: dict[str, Any] = {
         "format": FORMAT,

@@ -41,7 +41,7 @@ def differences(first: Sequence[Outcome], second: Sequence[Outcome], metric: str
 def row(key: tuple[str, str, str], sample: Clusters, like: Outcome, is_difference: bool) -> Row:
     best = math.inf if key[2] in like.totals else 1  # A cost has no limit. The rest are shares.
     mean, low, high = stats.estimate(list(sample.values()), -best if is_difference else 0, best)
-    return Row("", *key, mean, low, high, len(sample))  # run_all.py fills in the table's name.
+    return Row("", *key, mean, low, high, len(sample))  # The table's name is added later.
 
 
 def summarise(outcomes: Outcomes, metrics: Sequence[str] = METRICS) -> list[Row]:

@@ -21,11 +21,10 @@ def sources() -> list[Path]:
 
 
 def prefixed(path: Path) -> str:
-    ours = "|".join(
-        {own.relative_to(ROOT).with_suffix("").parts[0] for own in sources()} - {"evaf"}
-    )
-    text = re.sub(rf"(?m)^from (?=({ours})\b[\w.]* import )", "from evaf.", path.read_text("utf-8"))
-    return re.sub(rf"(?m)^(?=import ({ours})$)", "from evaf ", text)
+    names = {own.relative_to(ROOT).with_suffix("").parts[0] for own in sources()} - {"evaf"}
+    ours, text = "|".join(names), path.read_text("utf-8")
+    text = re.sub(rf"(?m)^( *from )(?=({ours})\b[\w.]* import )", r"\1evaf.", text)
+    return re.sub(rf"(?m)^( *)(?=import ({ours})( |$))", r"\1from evaf ", text)
 
 
 class Live(importlib.machinery.SourceFileLoader):
@@ -55,10 +54,8 @@ else:
             texts = {p.relative_to(ROOT).as_posix(): prefixed(p) for p in sources()}
             texts["__init__.py"] = texts.pop("evaf.py")
             if version == "editable":
-                here, own = (
-                    "Path(__file__).resolve().parent.parent",
-                    Path(__file__).read_text("utf-8"),
-                )
+                own = Path(__file__).read_text("utf-8")
+                here = "Path(__file__).resolve().parent.parent"
                 texts = {"__init__.py": own.replace(here, f"Path({str(ROOT)!r})", 1)}
             self.scratch = tempfile.TemporaryDirectory()
             for number, (name, text) in enumerate(texts.items()):

@@ -2,6 +2,9 @@
 
 A text's log-probability is the sum over its tokens of log p(token | the tokens before it). Every
 probe, the gate's surprise and a write's loss are made of those terms, which `log_probs` computes.
+
+A `Passage` is a text's tokens, with the index of the first to be scored. A `Pack` lays passages in
+one row of about `row` tokens, so that they go through the model together (packing.py).
 """
 
 import functools
@@ -83,7 +86,8 @@ class LanguageModel:
         """
         given, new = self.tokenizer.encode(prompt), list[int]()
         for _ in range(min(most_tokens, self.config.context - 1 - len(given))):
-            x = self.states(Pack([Passage((self.config.start_token, *given, *new, 0), 1)]), adapter)
+            tokens = (self.config.start_token, *given, *new, 0)  # 0 stands in for the next one.
+            x = self.states(Pack([Passage(tokens, 1)]), adapter)
             (logits,) = finite(self.logits(x[-1:], adapter))
             logits[new] = -torch.inf
             if (token := int(logits.argmax())) in self.tokenizer.special:
@@ -101,7 +105,7 @@ class LanguageModel:
             text = text[: min(len(text) - 1, len(self.tokenizer.decode(tokens[:room])))].rstrip()
         return text
 
-    # The rest is `Transformer.forward` and a softmax, for many texts at once (packing.py).
+    # The rest is `Transformer.forward` and a softmax, for many texts at once.
 
     def log_probs(self, passages: Sequence[Passage], adapter: Adapter | None) -> list[Tensor]:
         """For each passage, the log-probabilities of its scored tokens."""
@@ -113,12 +117,13 @@ class LanguageModel:
         return [found[passage] for passage in passages]
 
     def pack_log_probs(self, pack: Pack, adapter: Adapter | None) -> Tensor:
+        x, size = self.states(pack, adapter), 4 * self.row
+
         def picked(part: slice) -> Tensor:  # The head is large, so it runs only where it is needed.
             rows = {place: row for row, place in enumerate(dict.fromkeys(pack.places[part]))}
             log_probs = self.logits(x[list(rows)], adapter).log_softmax(-1, dtype=torch.float32)
             return log_probs[[rows[place] for place in pack.places[part]], pack.targets[part]]
 
-        x, size = self.states(pack, adapter), 4 * self.row
         parts = [slice(start, start + size) for start in range(0, len(pack.places), size)]
         return finite(torch.cat([sparing(len(parts) > 1, picked, part) for part in parts]))
 

@@ -29,6 +29,8 @@ def test_a_file_imports_only_from_below(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             imported |= {alias.name.partition(".")[0] for alias in node.names}
+            dotted = {alias.name.partition(".")[0] for alias in node.names if "." in alias.name}
+            assert not dotted & FLOOR.keys(), "Only `from lm import device` survives an install."
         elif isinstance(node, ast.ImportFrom):
             imported.add(node.module.partition(".")[0])
     below = {name for name in FLOOR if FLOOR[name] < FLOOR.get(own, len(FLOORS))}
