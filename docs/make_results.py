@@ -27,11 +27,12 @@ writes at random steps, their p is McNemar's, and the paper's column repeats its
 each wording. Their consensus is the one that counted words: [consensus.md](consensus.md) has the
 figures of today's."""
 SPEED = {
-    "gpt2-bfloat16": "GPT-2, bfloat16",
-    "gpt2-no-repeats": "the same, no repeats",
-    "gpt2-float32": "GPT-2, float32",
-    "smollm2-bfloat16": "SmolLM2, bfloat16",
-    "smollm2-float32": "SmolLM2, float32",
+    "gpt2-bfloat16": "new: GPT-2, bfloat16",
+    "smollm2-bfloat16": "new: SmolLM2, bfloat16",
+    "gpt2-float32": "new: GPT-2, float32",
+    "gpt2-float32-avx2": "old: GPT-2, float32",
+    "gpt2-no-repeats-avx2": "old: the same, no repeats",
+    "smollm2-float32-avx2": "old: SmolLM2, float32",
 }
 TIMED = {"total": "**the whole table**", "naive": "naive", "evaf": "evaf", "rag": "rag"}
 TIMED |= {"loading": "loading, with the peer's imports", "surprise": "one event's surprise"}
@@ -108,13 +109,13 @@ def speed_blocks() -> dict[str, str]:
         ["naive's share of the matrix rate", *(f"{r['ours']['share']:.0%}" for r in runs.values())]
     )
 
-    def span(dtype: str) -> str:
-        own = [runs[f"{model}-{dtype}"]["speedup"]["total"] for model in MODELS]
-        return " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in sorted(own)))
-
-    headline = f"""On two CPU cores, with GPT-2 and SmolLM2-135M, the depth table runs
-    {span("bfloat16")} times as fast as on transformers + PEFT in bfloat16, and {span("float32")}
-    times in float32."""
+    total = {name: f"{run['speedup']['total']:.1f}" for name, run in runs.items()}
+    headline = """On two cores of a recent AMD processor, the depth table runs {gpt2-bfloat16} times
+    as fast as on transformers + PEFT with GPT-2 in bfloat16, {smollm2-bfloat16} times with
+    SmolLM2-135M, and {gpt2-float32} times with GPT-2 in float32. On an older one, in float32, it is
+    {gpt2-float32-avx2} times with GPT-2 and {smollm2-float32-avx2} with SmolLM2.""".format_map(
+        total
+    )
     return {"speed": markdown(grid), "headline": paragraph(headline)}
 
 

@@ -1,8 +1,8 @@
 """A faster product with a frozen matrix on x86 processors, where most of a run's time goes.
 
-PyTorch sends float32 products to MKL, which runs at less than half speed on AMD's. It also ships
-oneDNN, which is at home on both makes, but `F.linear` reaches that only in bfloat16. So this calls
-the oneDNN operator that PyTorch's own compiler emits.
+PyTorch sends float32 products to MKL, which runs at half speed on AMD's recent ones. It also
+ships oneDNN, which is at home on both makes, but `F.linear` reaches that only in bfloat16. So this
+calls the oneDNN operator that PyTorch's own compiler emits.
 
 oneDNN cuts a matrix into tiles for every product, which is much of the work when the rows are few.
 With `tiled`, a matrix is cut once for each direction, at the price of two more copies.
