@@ -69,7 +69,7 @@ def in_short(results: dict[str, Any]) -> list[str]:
             for method in ("evaf", rival)
         )
         leader = "EVAF" if evaf > other else "retrieval"
-        ending = "too close to call" if said[claim] == "unclear" else f"{leader} wins"
+        ending = "this run cannot tell" if said[claim] == "unclear" else f"{leader} wins"
         sentences.append(f"{opening}, retrieval gets {other:.0%} and EVAF {evaf:.0%}: {ending}.")
 
     sentences: list[str] = []

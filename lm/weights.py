@@ -93,10 +93,8 @@ def adapted_layers(config: Config, placement: str) -> dict[str, tuple[int, int]]
     """The (in, out) sizes of the layers whose names end in one of `placement`'s, as in PEFT."""
     layers, ends = linear_layers(skeleton(config)), placement.replace(",", " ").split()
     named = {end: {name for name in layers if f".{name}".endswith(f".{end}")} for end in ends}
-    chosen, unknown = (
-        set().union(*named.values()),
-        [e for e in ends if not named[e] and e not in QKV],
-    )
+    chosen = set().union(*named.values())
+    unknown = [end for end in ends if not named[end] and end not in QKV]
     if unknown or not chosen:
         known = ", ".join(dict.fromkeys(re.sub(r".*\d\.", "", name) for name in layers))
         fault = f"this model has no layer {[*unknown, placement][0]!r}"
