@@ -82,10 +82,8 @@ def timeline(axes: Any, rows: list[Row], outcomes: Outcomes, study: Study) -> st
 
 
 def gate(axes: Any, rows: list[Row], outcomes: Outcomes, study: Study) -> str:
-    points, settings = (
-        [p for user in outcomes["", "evaf"] for p in user.details],
-        study.kit.settings,
-    )
+    points = [p for user in outcomes["", "evaf"] for p in user.details]
+    settings = study.kit.settings
     for kind, colour in KINDS.items():
         own = np.array([point[1:] for point in points if point[0] == kind]).reshape(-1, 2)
         axes.scatter(*own.T, s=24, color=colour, alpha=0.6, linewidths=0, label=kind)

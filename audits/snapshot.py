@@ -39,11 +39,7 @@ def snapshot(start: object) -> dict[str, str]:
         """True for the project's modules, which are then followed, and False for a library's."""
         module = sys.modules.get(name)
         file, own = getattr(module, "__file__", None) or "", name.removeprefix("evaf.").split(".")
-        homes = (
-            ROOT.joinpath(*own),
-            ROOT.joinpath(*own, "__init__"),
-            ROOT / "__init__",
-        )  # as installed
+        homes = ROOT.joinpath(*own), ROOT.joinpath(*own, "__init__"), ROOT / "__init__"
         if module and (module is start or Path(file, ".").resolve().with_suffix("") in homes):
             modules.extend([module] * (module not in modules))
             return True

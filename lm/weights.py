@@ -11,6 +11,7 @@ from torch import Tensor
 
 from models import GPT2, Config, Linear, Llama, Transformer
 from support import UserError, hub
+from support.heap import return_freed_memory
 
 INDEX = "model.safetensors.index.json"
 QKV = ("c_attn", "q_proj", "k_proj", "v_proj")  # A placement may name both families' at once.
@@ -72,6 +73,7 @@ class Weights:
         That includes GPT-2's numbers, which lie at odd addresses where products are slower."""
         view, (reader, key) = self.views[name], self.places[name]
         fits = (view.device, view.dtype, view.data_ptr() % view.itemsize) == (device, dtype, 0)
+        return_freed_memory()  # of the last tensor, before it was converted
         return view if fits and not afresh else reader.get_tensor(key).to(device, dtype)
 
 

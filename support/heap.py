@@ -15,6 +15,6 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Autograd's small records settle among large freed tensors, and strand the gaps between."""
+    """What lasts settles among large freed tensors, and strands the gaps between."""
     if IS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
