@@ -125,9 +125,10 @@ def in_table(lines: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]] | Non
     """A CSV's rows, if one of its first lines is a header with a speaker's column."""
     columns = defaultdict[tuple[str, int], set[str]](set)
     for skip, line in enumerate(lines[:10]):
-        if plain(label_of(line)[0] or "") in ROLES:  # A table within a transcript is only text.
+        label, rest = label_of(line)
+        if (speaker := plain(label or "")) in MACHINES and rest:  # A table in a reply is only text.
             break
-        for delimiter in (d for d in ",;\t|" if d in line):
+        for delimiter in (d for d in ",;\t|" if d in line and speaker not in ROLES):
             header = [plain(cell.strip('" \n')) for cell in line.split(delimiter)]
             if "role" in header or ({*header} & {*SPEAKERS} and {*header} & {*TEXTS}):
                 style: Any = {"delimiter": delimiter, "skipinitialspace": True, "strict": True}

@@ -132,6 +132,7 @@ CHATS = {
     "names": json.dumps(turns("author", {"name": "Sam"}, {"name": "Ann"}, "text")),
     "commas": table(","),
     "semicolons": table(";"),
+    "titled": "ChatGPT\nUser: Sam\n" + table(","),
     "transcript": "Monday's chat\n" + lines("User: ", "Assistant: "),
     "markdown": lines("**You:** ", "## ChatGPT\n"),
     "decorated": lines("\x1b[32m[User]: ", "🤖 Assistant (v2): "),
