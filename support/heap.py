@@ -15,6 +15,6 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """What lasts settles among large freed tensors, and strands the gaps between."""
+    """Memory that is freed between two lasting tensors would otherwise stay with the process."""
     if IS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
