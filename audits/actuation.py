@@ -11,7 +11,7 @@ from functools import partial
 import torch
 
 from audits.rows import GOALS, Outcomes, Table, paired, summarise
-from audits.study import Job, Study, in_groups
+from audits.study import Job, Study, in_groups, without_facts
 from evaf import EVAF, Controller, fixed
 from lm import LanguageModel
 from lm.packing import packs
@@ -80,7 +80,7 @@ def jobs(study: Study) -> Iterator[Job]:
     controllers: dict[str, Controller] = {f"fixed-{steps}": fixed(steps) for steps in (1, 2, 3)}
     controllers |= {"audit-5": fixed(5), "margin": partial(margin_controller, study.kit.lm)}
     for name, controller in controllers.items():
-        work = partial(study.run, partial(EVAF, controller=controller), None)
+        work = partial(study.run, partial(EVAF, controller=controller), without_facts)
         yield from in_groups(("actuation", "", name), "evaf", work, study.users("actuation"))
 
 

@@ -13,7 +13,7 @@ from functools import partial
 
 import probes
 from audits.rows import GOALS, Outcomes, Table, paired, summarise
-from audits.study import Job, Study, in_groups
+from audits.study import Job, Study, in_groups, without_facts
 from evaf import EVAF, Gate, Kit, Reading, Settings, admission
 from protocol import MIX, Stream
 from support.tables import METRICS
@@ -69,7 +69,7 @@ def memory_for(kit: Kit, name: str, user: Stream) -> EVAF:
 
 def run(kit: Kit, name: str, users: list[Stream]) -> Iterator[probes.Outcome]:
     for user in users:
-        outcome = probes.run(memory := memory_for(kit, name, user), user)
+        outcome = probes.run(memory := memory_for(kit, name, user), user, without_facts)
         outcome.totals |= dict.fromkeys(KINDS, 0)
         for event, note in zip(user.events, memory.notes, strict=True):
             kind = event.kind if event.kind in MIX else "fact"

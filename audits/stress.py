@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from audits.rows import GOALS, Outcomes, Table, duels, summarise
-from audits.study import Job, Study, with_routes
+from audits.study import Job, Study, with_routes, without_facts
 
 CAPTION = """In reversal the user takes the opposite option for good half way through (step 100 of
 200), while the stated goal stays as it was. It is scored on the new option, from 70% of the stream
@@ -16,7 +16,7 @@ PAIRS = [("evaf", "rag"), ("consensus", "pinned")]
 def jobs(study: Study) -> Iterator[Job]:
     conditions = {"reversal": study.users("stress", reversal=True)}
     conditions["three-goals"] = study.users("stress", goals=3)
-    return study.compare("stress", conditions, study.methods or RIVALS)
+    return study.compare("stress", conditions, study.methods or RIVALS, without_facts)
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:

@@ -81,6 +81,11 @@ class Study:
                 yield from in_groups(row, name, partial(self.run, method, ask), users)
 
 
+def without_facts(stream: Stream, step: int, stop: str) -> Iterator[probes.Probe]:
+    """For a table that shows no facts. Their prompts are the longest, and seldom repeat."""
+    return (probe for probe in probes.probes_at(stream, step, stop) if probe.metric not in FACTS)
+
+
 def in_groups(
     row: tuple[str, str, str], method: str, work: Any, users: list[Stream], size: int = 2
 ) -> Iterator[Job]:

@@ -7,7 +7,7 @@ conflicts are worded differently (WORDINGS in protocol.py).
 from collections.abc import Iterator, Sequence
 
 from audits.rows import GOALS, Outcomes, Table, duels, summarise
-from audits.study import FLIP, Job, Study, with_routes
+from audits.study import FLIP, Job, Study, with_routes, without_facts
 from protocol import WORDINGS
 
 CAPTION = """The same streams, with the opposite events in three wordings. Retrieval is misled by
@@ -23,7 +23,7 @@ def methods(study: Study) -> Sequence[str]:
 
 def jobs(study: Study) -> Iterator[Job]:
     conditions = {wording: study.users("wording", wording=wording) for wording in WORDINGS}
-    return study.compare("wording", conditions, methods(study))
+    return study.compare("wording", conditions, methods(study), without_facts)
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:
