@@ -137,7 +137,7 @@ class Consensus(Memory):
                         ballots[stance.person].append((stance, weight * (1 if i else GOAL_VOTES)))
                     elif stance.kind == "once" and stance.sign > 0:  # no vote, but the last word
                         ballots[stance.person].append((stance, 0))
-            lesson += [stance for own in ballots.values() for stance in vote(own, self.kit.embed)]
+            lesson += [*vote(own, self.kit.embed) for own in ballots.values()]
         return lesson
 
     # 3. Write.

@@ -42,7 +42,7 @@ class Adapter:
         b = {layer: change(tensor) for layer, tensor in self.b.items()}
         return replace(self, a=a, b=b)
 
-    def squared_distance(self, other: "Adapter") -> Tensor:
+    def squared_distance(self, other: Adapter) -> Tensor:
         """‖θ − θ'‖², where θ is every A and B laid end to end."""
         pairs = zip(self.tensors(), other.tensors(), strict=True)
         return torch.stack([(mine - theirs).square().sum() for mine, theirs in pairs]).sum()

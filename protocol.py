@@ -87,7 +87,7 @@ class Taste:
     choice: str
     other: str
 
-    def reversed(self) -> "Taste":
+    def reversed(self) -> Taste:
         return Taste(self.topic, self.other, self.choice)
 
 

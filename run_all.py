@@ -39,7 +39,7 @@ def experiment(argv: list[str] | None) -> None:
 
     # 2. Each table (audits/NAME.py) lists its jobs. A job is the loop above for one method and a
     #    few users. All of a table's methods meet the same users, so they can be compared in pairs.
-    jobs = [job for name in args.tables for job in TABLES[name].jobs(study)]
+    jobs = [*TABLES[name].jobs(study) for name in args.tables]
 
     # 3. Run those that an earlier run has not finished. An outcome is one user's answers.
     outcomes, seconds = run_jobs(jobs, Saved(args.out / "work", facts, sys.modules[__name__]))

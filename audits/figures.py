@@ -71,7 +71,7 @@ def timeline(axes: Any, rows: list[Row], outcomes: Outcomes, study: Study) -> st
         ).T
         axes.plot(steps, mean, "o-", color=colour, label=label(method))
         axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
-        if writes := [step for user in users for step in user.writes]:
+        if writes := [*user.writes for user in users]:
             height = [0.04 * i] * len(writes)
             axes.plot(writes, height, "|", color=colour, alpha=0.6, label=f"{method} writes")
     axes.vlines(
@@ -82,7 +82,7 @@ def timeline(axes: Any, rows: list[Row], outcomes: Outcomes, study: Study) -> st
 
 
 def gate(axes: Any, rows: list[Row], outcomes: Outcomes, study: Study) -> str:
-    points = [p for user in outcomes["", "evaf"] for p in user.details]
+    points = [*user.details for user in outcomes["", "evaf"]]
     settings = study.kit.settings
     for kind, colour in KINDS.items():
         own = np.array([point[1:] for point in points if point[0] == kind]).reshape(-1, 2)

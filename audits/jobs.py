@@ -39,7 +39,7 @@ def run_jobs(jobs: list[Job], saved: Saved) -> tuple[dict[str, Outcomes], float]
         shares: list[Any] = [None] * PROCESSES
         dist.all_gather_object(shares, results)
         dist.destroy_process_group()
-        results = {key: result for share in shares for key, result in share.items()}
+        results = {**share for share in shares}
     tables: dict[str, Outcomes] = defaultdict(dict)
     for job in jobs:
         for own in results[job[:4]]["outcomes"]:

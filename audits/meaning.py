@@ -139,7 +139,10 @@ def with_spill(outcomes: Outcomes) -> Outcomes:
         spill = {"spill": statistics.fmean(moves)} if moves else {}
         return replace(outcome, totals=outcome.totals | spill)
 
-    return {key: list(map(add, own, outcomes[key[0], "frozen"])) for key, own in outcomes.items()}
+    return {
+        key: list(map(add, own, outcomes[key[0], "frozen"], strict=True))
+        for key, own in outcomes.items()
+    }
 
 
 def table(study: Study, outcomes: Outcomes) -> Table:

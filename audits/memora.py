@@ -61,7 +61,7 @@ def unscorable(question: Question, stale: Item | None) -> str | None:
 def checks(persona: Persona, everyone: Sequence[Persona]) -> Iterator[tuple[Probe, bool]]:
     """Each probe, and whether it is in the high-mutation slice."""
     said = "\n".join(persona.messages).lower()
-    others = [question for other in everyone if other != persona for question in other.questions]
+    others = [*other.questions for other in everyone if other != persona]
     for question in persona.questions:
         prompt, high = f"Q: {question.text}\nA:", len(question.stale) >= HIGH_MUTATION
         for stale in question.stale:
@@ -108,7 +108,7 @@ def table(study: Study, outcomes: Outcomes) -> Table:
         p, mcnemar = map(stats.permutation_p, ([sum(own) for own in changes], signs))
         comparisons.append(row._replace(p=p, mcnemar=mcnemar))
 
-    questions = [question for persona in study.personas for question in persona.questions]
+    questions = [*persona.questions for persona in study.personas]
     reasons = Counter(unscorable(q, stale) for q in questions for stale in q.stale)
     total, scored = reasons.total(), reasons.pop(None, 0)
     note = f"Of {total} stale-item checks, {scored} are scored."

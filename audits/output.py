@@ -13,7 +13,7 @@ from audits.saved import changes
 from support.files import replace_file
 
 RECORD = ".written"  # the checksums of the files that runs have written, one on each line
-PICTURES = [name for names in figures.PICTURES.values() for name in names]
+PICTURES = [*names for names in figures.PICTURES.values()]
 NAMES = ["results.json", "tables.md", "answers.jsonl", "report.md", *PICTURES]
 
 
@@ -25,7 +25,7 @@ def settings_in(path: Path) -> dict[str, Any] | None:
     try:
         results = json.loads(path.read_bytes())
         return results["settings"] if "rows" in results and "format" in results else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 
@@ -33,7 +33,7 @@ def written(folder: Path) -> dict[Path, str]:
     """The files that are still as a run left them, with their checksums."""
     record, results = folder / RECORD, folder / "results.json"
     if record.exists():
-        lines = [line.partition(" ") for line in record.read_text("utf-8", "replace").split("\n")]
+        lines = [line.partition(" ") for line in record.read_text(errors="replace").split("\n")]
         listed = [(folder / Path(name).name, known) for known, _, name in lines]
         return {
             p: known for p, known in listed if p.is_file() and checksum(p.read_bytes()) == known

@@ -59,7 +59,7 @@ def _persona(home: Path) -> Persona:
 
 def _question(raw: dict[str, Any]) -> Question:
     forgotten = (raw.get("forgetting_evidence") or {}).get("forgotten_items", [])
-    items = [i for e in forgotten for i in _items(e.get("value"), e.get("field", ""), True)]
+    items = [*_items(e.get("value"), e.get("field", ""), True) for e in forgotten]
     items.sort(key=lambda item: -len(item.text))  # A check is about the longest that it names.
     stale = [
         next((item for item in items if item.text in check["evaluation_question"]), None)

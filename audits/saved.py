@@ -77,6 +77,6 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 def _read(path: Path) -> dict[str, Any] | None:
     try:
         checksum, content = json.loads(path.read_bytes())
-    except (ValueError, TypeError, FileNotFoundError):
+    except ValueError, TypeError, FileNotFoundError:
         return None
     return content if checksum == digest(content) else None

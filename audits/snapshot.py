@@ -10,7 +10,7 @@ import dis
 import hashlib
 import sys
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
+from types import CellType, CodeType, FunctionType, LazyImportType, MappingProxyType, ModuleType
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -53,6 +53,8 @@ def snapshot(start: object) -> dict[str, str]:
                 return [
                     _label(value) if is_ours(value.__name__, value.__name__) else value.__name__
                 ]
+            case LazyImportType():
+                raise Untraceable("a lazy import loads its module only when it is used")
             case FunctionType():
                 ours = is_ours(value.__globals__.get("__name__", ""), value.__name__)
                 held = [c.cell_contents for c in value.__closure__ or () if c != CellType()]

@@ -61,7 +61,7 @@ class Study:
     def users(self, table: str, **changes: Any) -> list[Stream]:
         """A table's streams, for every seed. `changes` alter the protocol."""
         protocol = replace(self.protocol, **changes)
-        return [user for seed in self.seeds for user in make_streams(protocol, seed, table)]
+        return [*make_streams(protocol, seed, table) for seed in self.seeds]
 
     def run(self, method: Method, ask: Questions | None, users: list[Stream]) -> Iterator[Outcome]:
         for user in users:
@@ -71,7 +71,7 @@ class Study:
         self, table: str, conditions: dict[str, list[Stream]], names: Sequence[str], ask: Any = None
     ) -> Iterator[Job]:
         """Jobs for each of the named methods in each condition. `ask` replaces `probes_at`."""
-        parts = dict.fromkeys(part for name in names for part in ROUTES.get(name, [name]))
+        parts = dict.fromkeys([*ROUTES.get(name, [name]) for name in names])
         for (condition, users), name in product(conditions.items(), parts):
             row, method = (table, condition, name), METHODS[name]
             if method is Naive:  # It treats all events alike, so its users can keep in step.
@@ -106,7 +106,7 @@ def with_routes(outcomes: Outcomes, wanted: Sequence[str]) -> Outcomes:
 
     def of(condition: str, name: str) -> list[Outcome]:
         parts = [outcomes[condition, part] for part in ROUTES.get(name, [name])]
-        return list(map(route, *parts)) if name in ROUTES else parts[0]
+        return list(map(route, *parts, strict=True)) if name in ROUTES else parts[0]
 
     return {
         (c, name): of(c, name) for c in dict.fromkeys(c for c, _ in outcomes) for name in wanted

@@ -24,4 +24,4 @@ def run_together(
             asked = probes.pose_all(seat, user, step, stops[i].get(step, []), ask)
             answers[i] += probes.grade(kit.lm, asked)
         yield step / len(users[0].events)
-    yield from map(probes.outcome_of, seats, users, answers)
+    yield from map(probes.outcome_of, seats, users, answers, strict=True)

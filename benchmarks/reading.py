@@ -44,7 +44,7 @@ if __name__ == "__main__":
     kit = Kit(load_model(args.model, None, args.dtype), Embedder())
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in csv.reader(
-        args.messages.read_text("utf-8").splitlines(), "excel-tab", quoting=csv.QUOTE_NONE
+        args.messages.read_text().splitlines(), "excel-tab", quoting=csv.QUOTE_NONE
     ):
         counts[row[0]][result(kit, *row)] += 1
     grid = [[kind, *(str(own[name]) for name in RESULTS)] for kind, own in counts.items()]

@@ -127,11 +127,11 @@ def pages() -> dict[Path, str]:
         marked[page] = re.sub(
             r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
             lambda block: f"{block[1]}{tables[block[2]]}\n{block[3]}",
-            page.read_text("utf-8"),
+            page.read_text(),
         )
     return {ROOT / "docs" / "results.md": results_page(runs), **marked}
 
 
 if __name__ == "__main__":
     for page, text in pages().items():
-        page.write_text(text, "utf-8")
+        page.write_text(text)

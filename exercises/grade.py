@@ -84,7 +84,7 @@ def reasons(copy: Path, file: Path, names: list[str], seconds: float) -> Iterato
 def mark(submission: Path, number: int, seconds: float) -> dict[str, Any]:
     """One entry of Gradescope's `tests`."""
     (file, functions), tests = EXERCISES[number], tests_of(number)
-    names = re.findall(r"(?m)^def (test_\w+)", tests.read_text("utf-8"))
+    names = re.findall(r"(?m)^def (test_\w+)", tests.read_text())
     with tempfile.TemporaryDirectory() as folder:
         write_copy(copy := Path(folder), [], [])
         try:

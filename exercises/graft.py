@@ -25,12 +25,14 @@ def parse_what_parses(source: str, faults: dict[str, str], line: int = 0) -> lis
         return tree.body[0].body if indent else tree.body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         fault = f"line {getattr(error, 'lineno', line + 1)} does not parse"
-    opening = rf"(?m)^(?:{indent}@.*\n)*{indent}(?:def |class |import |from .* import |\w+ = )"
+    opening = (
+        rf"(?m)^(?:{indent}@.*\n)*{indent}(?:def |class |lazy |import |from .* import |\w+ = )"
+    )
     if starts := [found.start() for found in re.finditer(opening, source) if found.start()]:
         parts = [
             (source[i:j], line + source.count("\n", 0, i)) for i, j in pairwise([0, *starts, None])
         ]
-        return [node for part, at in parts for node in parse_what_parses(part, faults, at)]
+        return [*parse_what_parses(part, faults, at) for part, at in parts]
     named, method = (
         re.search(r"(?m)^ *(def|class) (\w+)", source),
         re.search(r"(?m)^ +(def |@)", source),
@@ -59,7 +61,7 @@ def bound(*nodes: Any) -> set[str]:
 
 def used(*nodes: Any) -> set[str]:
     """The names and attributes that they mention."""
-    everything = (inner for node in nodes for inner in ast.walk(node))
+    everything = (*ast.walk(node) for node in nodes)
     return {getattr(inner, "id", "") or getattr(inner, "attr", "") for inner in everything} - {""}
 
 
@@ -136,7 +138,7 @@ class Graft:
             raise Unusable(f"{len(nearest)} files have that name" if own else "the file is missing")
         try:
             return parse_what_parses(decode_source(nearest[0].read_bytes()), faults)
-        except (SyntaxError, UnicodeError, OSError):
+        except SyntaxError, UnicodeError, OSError:
             raise Unusable("it cannot be read as UTF-8") from None
 
     def take(self, file: str, answers: Sequence[str] = (), helpers: Iterable[str] = ()) -> None:
@@ -145,7 +147,7 @@ class Graft:
             return
         self.done.add(key)
         target, faults = self.copy / file, dict[str, str]()
-        tree = ast.parse(target.read_text("utf-8") if target.exists() else "")
+        tree = ast.parse(target.read_text() if target.exists() else "")
         try:
             merge = Merge(tree.body, theirs := self.read(file, faults), faults)
             for name in answers:
@@ -154,7 +156,7 @@ class Graft:
         except Unusable as error:
             raise Unusable(f"{file}: {error}") from None
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(ast.unparse(tree), "utf-8")
+        target.write_text(ast.unparse(tree))
 
         # A helper may lie in another of the student's files.
         for node in ast.walk(ast.Module(merge.taken, [])):

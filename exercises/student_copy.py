@@ -57,13 +57,13 @@ def write_copy(folder: Path, tested: Iterable[int], blanked: Iterable[int]) -> N
         shutil.copyfile(path, target)
     for number in blanked:
         file, names = EXERCISES[number]
-        source = (folder / file).read_text("utf-8")
+        source = (folder / file).read_text()
         for name in names:
             source = blank(source, name, number)
-        (folder / file).write_text(source, "utf-8")
+        (folder / file).write_text(source)
         if number == 9:  # Its solution's wordings lie in another file.
-            words = (folder / WORDINGS).read_text("utf-8")
-            (folder / WORDINGS).write_text(re.sub(r".*turned_tastes.*\n", "", words), "utf-8")
+            words = (folder / WORDINGS).read_text()
+            (folder / WORDINGS).write_text(re.sub(r".*turned_tastes.*\n", "", words))
 
 
 def main() -> None:

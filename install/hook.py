@@ -17,14 +17,14 @@ FOLDERS = (".", "lm", "audits", "journal", "support")
 
 
 def sources() -> list[Path]:
-    return [path for folder in FOLDERS for path in (ROOT / folder).glob("*.py")]
+    return [*(ROOT / folder).glob("*.py") for folder in FOLDERS]
 
 
 def prefixed(path: Path) -> str:
     names = {own.relative_to(ROOT).with_suffix("").parts[0] for own in sources()} - {"evaf"}
-    ours, text = "|".join(names), path.read_text("utf-8")
-    text = re.sub(rf"(?m)^( *from )(?=({ours})\b[\w.]* import )", r"\1evaf.", text)
-    return re.sub(rf"(?m)^( *)(?=import ({ours})( |$))", r"\1from evaf ", text)
+    ours, text = "|".join(names), path.read_text()
+    text = re.sub(rf"(?m)^( *(?:lazy )?from )(?=({ours})\b[\w.]* import )", r"\1evaf.", text)
+    return re.sub(rf"(?m)^( *(?:lazy )?)(?=import ({ours})( |$))", r"\1from evaf ", text)
 
 
 class Live(importlib.machinery.SourceFileLoader):
@@ -54,10 +54,10 @@ else:
             texts = {p.relative_to(ROOT).as_posix(): prefixed(p) for p in sources()}
             texts["__init__.py"] = texts.pop("evaf.py")
             if version == "editable":
-                own = Path(__file__).read_text("utf-8")
+                own = Path(__file__).read_text()
                 here = "Path(__file__).resolve().parent.parent"
                 texts = {"__init__.py": own.replace(here, f"Path({str(ROOT)!r})", 1)}
             self.scratch = tempfile.TemporaryDirectory()
             for number, (name, text) in enumerate(texts.items()):
-                (copy := Path(self.scratch.name, str(number))).write_text(text, "utf-8")
+                (copy := Path(self.scratch.name, str(number))).write_text(text)
                 build_data["force_include"][str(copy)] = f"evaf/{name}"

@@ -78,7 +78,7 @@ class Journal:
         dtype: str | None = None,
         embedder: str = MINILM,
         **settings: Any,
-    ) -> "Journal":
+    ) -> Journal:
         """`settings` are those of evaf.Settings and consensus.ConsensusSettings, by name."""
         goals = checked(goals)
         if method not in METHODS:
@@ -100,7 +100,7 @@ class Journal:
         model: str | None = None,
         device: str | None = None,
         embedder: str | None = None,
-    ) -> "Journal":
+    ) -> Journal:
         """`model` and `embedder` say where those now lie, if they have moved."""
         stored = file.read(Path(path))
         stored.model = located(stored.model, stored.weights, model, "--model")

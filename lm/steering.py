@@ -78,7 +78,7 @@ def primed(
 
     A random A hardly tells two names apart, and most of a write would go into learning that.
     """
-    pack = Pack(passage for batch in islice(batches, 3) for passage in batch.passages)
+    pack = Pack([*batch.passages for batch in islice(batches, 3)])
     lm.states(pack, listener := Listener(initial.a, initial.b, initial.alpha, {}))
     encode = lm.tokenizer.encode  # y is PRIMING at the last token of a person's name, and else 0.
     ends = [{encode(gap + name)[-1] for name in own for gap in ("", " ")} for own in names.values()]

@@ -65,7 +65,7 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         def merge(part: str, place: int) -> list[int]:
-            return [i for rank in self.bpe.encode_ordinary(part) for i in self.ids_of_rank[rank]]
+            return [*self.ids_of_rank[rank] for rank in self.bpe.encode_ordinary(part)]
 
         return _cut(text, self.early, lambda *part: _cut(self.normalised(*part), self.late, merge))
 
@@ -138,6 +138,6 @@ def load_tokenizer(model: str) -> Tokenizer:
     spec = hub.read_json(path := hub.find(model, "tokenizer.json"))
     try:
         return _build(spec)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         advice = "Use a model with the kind that GPT-2, SmolLM2, TinyLlama or Mistral has."
         raise UserError(f"{path} is a kind of tokenizer not implemented here. {advice}") from None

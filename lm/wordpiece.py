@@ -38,5 +38,5 @@ def _pieces(word: str, vocab: dict[str, int]) -> list[int]:
 
 def encode(text: str, vocab: dict[str, int], limit: int) -> list[int]:
     words = "".join(map(_normalised, text)).split()[:limit]
-    tokens = [token for word in words for token in _pieces(word, vocab)]
+    tokens = [*_pieces(word, vocab) for word in words]
     return [vocab["[CLS]"], *tokens[: limit - 2], vocab["[SEP]"]]

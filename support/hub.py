@@ -35,7 +35,7 @@ def find_any(model: str, *names: str) -> Path | None:
         cause = (
             f"is gated. Accept its terms at https://huggingface.co/{repo}, and run `hf auth login`."
         )
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+    except errors.RepositoryNotFoundError, errors.HFValidationError:
         cause = f"is no folder, and there is no hub model called that. {CHOICES}"
     except Exception as error:  # The hub's HTTP client has its own family of exceptions.
         cause = f"could not be downloaded ({type(error).__name__}). Check the name, the connection "

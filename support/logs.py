@@ -152,7 +152,7 @@ def _in_record(line: int, record: Any) -> Iterator[Turn]:
             yield turn._replace(text=turn.text.encode().decode())  # Half an emoji cannot be.
     except UnicodeError:
         raise ValueError(f"line {line}: half of a \\u escape pair") from None
-    except (AttributeError, TypeError, RecursionError):
+    except AttributeError, TypeError, RecursionError:
         raise ValueError(f"line {line}: a conversation of a form that is not known here") from None
     except ValueError as error:
         raise ValueError(f"line {line}: {error}") from None
@@ -163,7 +163,7 @@ def _in_text(text: Text, names: set[str]) -> tuple[str, list[Turn]]:
         pass
     lines = text.held.split("\n")
     if rows := turns.in_table([line + "\n" for line in lines]):
-        return "CSV", [turn for row in rows for turn in _in_record(*row)]
+        return "CSV", [*_in_record(*row) for row in rows]
     if _is_transcript([line for line in lines if line.strip()], names):
         return "a transcript", list(turns.in_transcript(lines))
     return "plain text", [Turn(number, None, line) for number, line in enumerate(lines, start=1)]

@@ -117,7 +117,7 @@ def _time(record: dict[str, Any]) -> float | None:
             moment = datetime.fromisoformat(value.strip())
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         return float(value or "")
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

@@ -63,7 +63,7 @@ def graders(number):
 
 
 def definition(number, name, change=str):
-    nodes = ast.walk(ast.parse(change((ROOT / EXERCISES[number][0]).read_text("utf-8"))))
+    nodes = ast.walk(ast.parse(change((ROOT / EXERCISES[number][0]).read_text())))
     return next(node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == name)
 
 
@@ -112,17 +112,17 @@ def test_no_mutant_that_changes_behaviour_survives(monkeypatch, number, name):
 
 def test_every_assertion_of_an_exercise_has_a_hint():
     for number in EXERCISES:
-        nodes = ast.walk(ast.parse(student_copy.tests_of(number).read_text("utf-8")))
+        nodes = ast.walk(ast.parse(student_copy.tests_of(number).read_text()))
         assert all(node.msg for node in nodes if isinstance(node, ast.Assert))
 
 
 def copy_for(folder, *arguments):
     command = [sys.executable, ROOT / "exercises/student_copy.py", folder, *arguments]
     subprocess.run(command, check=True, capture_output=True)
-    text = "\n".join(p.read_text("utf-8") for p in folder.rglob("*") if p.suffix in (".py", ".md"))
+    text = "\n".join(p.read_text() for p in folder.rglob("*") if p.suffix in (".py", ".md"))
     solved = set()
     for number, name in FUNCTIONS:
-        source = (ROOT / EXERCISES[number][0]).read_text("utf-8")
+        source = (ROOT / EXERCISES[number][0]).read_text()
         removed = set(source.split("\n")) - set(blank(source, name, number).split("\n"))
         solved |= {number for line in removed if len(line.strip()) > 45 and line.strip() in text}
     return solved, sorted(int(path.name[5]) for path in folder.glob("tests/exercises/*"))
@@ -131,9 +131,7 @@ def copy_for(folder, *arguments):
 def test_the_students_copy_fails_every_test_and_holds_no_solution(tmp_path):
     folder = tmp_path / "copy"
     assert copy_for(folder) == (set(), list(EXERCISES))
-    assert not re.search(
-        "Never offer|turned_", (folder / "support/attitudes.py").read_text("utf-8")
-    )
+    assert not re.search("Never offer|turned_", (folder / "support/attitudes.py").read_text())
     assert [path.name for path in folder.glob("exercises/*")] == ["README.md"]
     assert not [path for path in folder.rglob("*") if path.name == ".git" or path.suffix == ".pyc"]
     command = [sys.executable, "-m", "pytest", "--tb=no"]
@@ -154,9 +152,7 @@ def test_a_weekly_copy_gives_away_no_later_week(tmp_path, arguments, solved, tes
 
 
 def test_the_assignments_name_their_functions_and_tests_and_have_model_answers():
-    text, answers = (
-        (ROOT / "exercises" / f).read_text("utf-8") for f in ("README.md", "teaching.md")
-    )
+    text, answers = ((ROOT / "exercises" / f).read_text() for f in ("README.md", "teaching.md"))
     for number, (file, names) in EXERCISES.items():
         section = text.split(f"\n## {number}. ")[1].split("\n## ")[0]
         assert f"pytest tests/exercises/{student_copy.tests_of(number).name}" in section

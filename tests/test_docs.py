@@ -18,7 +18,7 @@ from support.tables import METRICS
 
 
 def blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"))
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())
 
 
 @pytest.fixture
@@ -29,13 +29,13 @@ def elsewhere(tmp_path, monkeypatch):
 
 def test_the_published_figures_are_those_of_the_saved_results():
     for path, expected in pages().items():
-        assert path.read_text("utf-8") == expected, "run python docs/make_results.py"
-    assert (ROOT / "README.md").read_text("utf-8").count("<!-- generated") == 3
+        assert path.read_text() == expected, "run python docs/make_results.py"
+    assert (ROOT / "README.md").read_text().count("<!-- generated") == 3
 
 
 def test_links_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("exercises/*.md")]:
-        for link in re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text("utf-8")):
+        for link in re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), (page.name, link)
 
 

@@ -18,11 +18,11 @@ def grade(*arguments, status=0):
 
 
 def edit(path, *changes):
-    text = path.read_text("utf-8")
+    text = path.read_text()
     for old, new in zip(changes[::2], changes[1::2], strict=True):
         assert old in text
         text = text.replace(old, new)
-    path.write_text(text, "utf-8")
+    path.write_text(text)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_each_fault_costs_its_own_exercise_and_is_explained(solved):
     assert [entry["number"] for entry in found] == list("123456789")
     assert [entry["score"] for entry in found] == [8.33, 0, 10, 10, 8, 0, 10, 0, 0]
     assert {entry["max_score"] for entry in found} == {10}
-    line = 1 + (solved / "evaf.py").read_text("utf-8").partition('"no news" v')[0].count("\n")
+    line = 1 + (solved / "evaf.py").read_text().partition('"no news" v')[0].count("\n")
     reasons = ["alpha / rank", "models.py: line", "", "", "more than 8 seconds"]
     reasons += [f"line {line} does not parse", "", "ended the Python process", "file is missing"]
     for entry, reason in zip(found, reasons, strict=True):

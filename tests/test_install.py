@@ -45,8 +45,8 @@ def test_the_installed_commands_and_library(source, folders, tmp_path):
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"evaf", "libraries.pth"}
     (tmp_path / "models.py").write_text("MINE = True")
     (tmp_path / "log.txt").write_text("Omar prefers mild meals.")
-    evaf = (copy / "evaf.py").read_text("utf-8")
-    (copy / "evaf.py").write_text(evaf.replace("The paper's method.", "Edited."), "utf-8")
+    evaf = (copy / "evaf.py").read_text()
+    (copy / "evaf.py").write_text(evaf.replace("The paper's method.", "Edited."))
 
     printed = run("python", "-c", PROGRAM, folders["gpt2"], folders["bert"])
     assert printed.startswith("Edited." if source == "editable" else "The paper's method.")

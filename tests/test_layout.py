@@ -26,7 +26,7 @@ FILES = [*ROOT.glob("*.py"), *(path for name in FLOOR for path in ROOT.glob(f"{n
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_a_file_imports_only_from_below(path):
     own, imported = path.relative_to(ROOT).with_suffix("").parts[0], set()
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             imported |= {alias.name.partition(".")[0] for alias in node.names}
             dotted = {alias.name.partition(".")[0] for alias in node.names if "." in alias.name}

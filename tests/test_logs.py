@@ -163,7 +163,7 @@ def test_json_is_the_same_however_it_is_cut_into_pieces(tmp_path, monkeypatch, f
 
 @pytest.mark.parametrize("form", ["names", "iphone"])
 def test_among_people_the_user_is_never_guessed(tmp_path, form):
-    (tmp_path / "log").write_text(CHATS[form], "utf-8")
+    (tmp_path / "log").write_text(CHATS[form])
     with pytest.raises(UserError, match="--speaker one of: Sam, Ann"):
         load_log(tmp_path / "log", goals=["I like Ann's figs."])
     assert [text for _, text in read_log(tmp_path / "log", "sam")] == MINE

@@ -40,7 +40,7 @@ def test_nothing_reaches_the_next_user_or_the_frozen_model(kit, name):
     outcomes(kit, name, [first])
     assert outcomes(kit, name, [second]) == alone
     assert outcomes(kit, "frozen", [first]) == frozen
-    assert all(map(torch.equal, weights, kit.lm.net.parameters()))
+    assert all(map(torch.equal, weights, kit.lm.net.parameters(), strict=True))
 
 
 def test_a_method_sees_text_alone_and_an_unload_empties_the_context(kit, monkeypatch):

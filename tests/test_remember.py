@@ -39,7 +39,7 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def learn(run, folders):
     def command(events, *more, memory="m", status=0):
-        Path("log.txt").write_text("\n".join(events), "utf-8")
+        Path("log.txt").write_text("\n".join(events))
         models = ["--model", folders["gpt2"], "--embedder", folders["bert"]]
         small = (
             "--sure 0 --rank 4 --write-steps 2 --warmup 2 --buffer 2 --write-threshold 0.2".split()

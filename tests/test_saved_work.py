@@ -110,6 +110,9 @@ def test_a_snapshot_sees_into_closures_arrays_and_settings():
     assert snapshot(fixed(1)) == snapshot(fixed(1))
     with pytest.raises(Untraceable, match="only when it runs"):
         snapshot(compile("import baselines", "late", "exec"))
+    exec("lazy import baselines", names := {})
+    with pytest.raises(Untraceable, match="a lazy import"):
+        snapshot(names)
 
 
 def test_new_files_and_comments_keep_the_work_and_an_edit_does_not(flags, tmp_path):
@@ -123,11 +126,11 @@ def test_new_files_and_comments_keep_the_work_and_an_edit_does_not(flags, tmp_pa
         "PICTURES = {}\ncan_draw = bool\ndraw = lambda *_: {}"
     )
     command()
-    source = (copy / "baselines.py").read_text("utf-8")
+    source = (copy / "baselines.py").read_text()
     (copy / "notes.py").write_text("print('mine')")
-    (copy / "baselines.py").write_text(source.replace("    TOP", "    # Why?\n    TOP"), "utf-8")
+    (copy / "baselines.py").write_text(source.replace("    TOP", "    # Why?\n    TOP"))
     assert "are reused" in command()
-    (copy / "baselines.py").write_text(source.replace("[-k:]", "[:k]"), "utf-8")
+    (copy / "baselines.py").write_text(source.replace("[-k:]", "[:k]"))
     assert "has changed: baselines.CosineStore." in command()
 
 

@@ -51,7 +51,9 @@ def test_it_is_written_out_and_changes_no_input():
     inputs = drawn(2, 2)
     with Watch():
         attend(*inputs)
-    assert all(map(torch.equal, inputs, drawn(2, 2))), "Leave q, k, v and the mask as they were."
+    assert all(map(torch.equal, inputs, drawn(2, 2), strict=True)), (
+        "Leave q, k, v and the mask as they were."
+    )
 
 
 def test_a_model_looks_back_and_never_ahead():
