@@ -14,7 +14,8 @@ from types import CellType, CodeType, FunctionType, LazyImportType, MappingProxy
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-LEFT_OUT = ("METHODS", "RANK", "PROCESSES", "__new__")  # Each job answers for its own method.
+# Each job answers for its own method. A class's annotations lead to its line number.
+LEFT_OUT = ("METHODS", "RANK", "PROCESSES", "__new__", "__annotate_func__")
 
 
 class Untraceable(Exception):
