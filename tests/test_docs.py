@@ -30,7 +30,7 @@ def elsewhere(tmp_path, monkeypatch):
 def test_the_published_figures_are_those_of_the_saved_results():
     for path, expected in pages().items():
         assert path.read_text() == expected, "run python docs/make_results.py"
-    assert (ROOT / "README.md").read_text().count("<!-- generated") == 3
+    assert (ROOT / "README.md").read_text().count("<!-- generated") == 4
 
 
 def test_links_lead_somewhere():
