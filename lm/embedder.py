@@ -67,18 +67,20 @@ class Embedder:
         w, heads, longest = self.weights, self.config["num_attention_heads"], max(map(len, texts))
         ids = torch.tensor([t + [-1] * (longest - len(t)) for t in texts], device=self.device)
         real = ids >= 0
+        # Only attention needs the padding, so x has none: x[grid] is (texts, longest, width).
+        grid = real.flatten().cumsum(0).view_as(real) - 1
         x = w["embeddings.word_embeddings.weight"][ids]
         x = x + w["embeddings.position_embeddings.weight"][:longest]
-        x = norm(x + w["embeddings.token_type_embeddings.weight"][0], "embeddings")
+        x = norm(x[real] + w["embeddings.token_type_embeddings.weight"][0], "embeddings")
         for layer in (f"encoder.layer.{i}" for i in range(self.config["num_hidden_layers"])):
             parts = [linear(x, f"{layer}.attention.self.{p}") for p in ("query", "key", "value")]
-            q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
+            q, k, v = (part[grid].unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
             mixed = F.scaled_dot_product_attention(q, k, v, real[:, None, None, :])
-            mixed = linear(mixed.transpose(1, 2).flatten(2), f"{layer}.attention.output.dense")
+            mixed = linear(mixed.transpose(1, 2)[real].flatten(1), f"{layer}.attention.output.dense")
             x = norm(x + mixed, f"{layer}.attention.output")
             hidden = F.gelu(linear(x, f"{layer}.intermediate.dense"))
             x = norm(x + linear(hidden, f"{layer}.output.dense"), f"{layer}.output")
-        return F.normalize((x * real[..., None]).sum(1), dim=-1).cpu().numpy()
+        return F.normalize((x[grid] * real[..., None]).sum(1), dim=-1).cpu().numpy()
 
 
 def can_read(text: str) -> bool:
