@@ -26,8 +26,8 @@ REMARKS = {
     intervals are percentile bootstraps, which are too narrow near 0 and 1. Its random gate writes
     at random steps, its p is McNemar's, and the paper's column repeats its one verdict under each
     wording. Its consensus counted words: [consensus.md](consensus.md) describes today's.""",
-    "smollm2-360m": """The paper did not run this model. Consensus was developed on the wording
-    table's templates, so its real test is meaning.""",
+    "smollm2-360m": """The paper did not run this model. Consensus was developed on the templates
+    of the wording and stress tables, so its real test is meaning.""",
 }
 SPEED = {
     "gpt2-bfloat16": "new: GPT-2, bfloat16",
