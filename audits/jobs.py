@@ -13,7 +13,7 @@ from typing import Any
 
 import torch.distributed as dist
 
-from audits.progress import Progress
+from audits.progress import Progress, samples_first
 from audits.rows import Outcomes
 from audits.saved import Saved
 from audits.study import Job
@@ -49,10 +49,9 @@ def run_jobs(jobs: list[Job], saved: Saved) -> tuple[dict[str, Outcomes], float]
 
 
 def timed(jobs: list[Job]) -> Iterator[tuple[Job, list[Outcome], float]]:
-    """Do the work. One job of each method goes first, so that the time left is soon known."""
-    first = {job.method: job for job in reversed(jobs)}
+    """Do the work. A sample of it goes first, so that the time left is soon known."""
     with (progress := Progress(jobs)).bar:
-        for job in sorted(jobs, key=lambda job: (job is not first[job.method], job.size)):
+        for job in samples_first(jobs):
             start, outcomes, share = time.perf_counter(), [], 0.0
             for item in chain(job.work(), [1.0]):
                 if isinstance(item, Outcome):

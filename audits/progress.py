@@ -1,4 +1,4 @@
-"""The time left, measured: each row's users go at that row's pace so far, or else its method's."""
+"""The time left, measured: the users still to run go at the pace of those most like them."""
 
 import sys
 import time
@@ -10,37 +10,51 @@ from tqdm import tqdm
 from audits.study import Job
 from support.console import RANK
 
-ENOUGH = 0.2  # users, to know a method's pace
+ENOUGH = 0.2  # users, to know a pace
 LOOK = "{percentage:3.0f}%|{bar}| {elapsed} so far, {desc}"
+
+
+def kinds(job: Job) -> tuple[object, ...]:
+    """From the widest to the narrowest. A method may cost far more in one table than in another."""
+    return job.method, (job.table, job.method), job[:3]
+
+
+def samples_first(jobs: list[Job]) -> list[Job]:
+    """One job of each method, then one of each in every other table, and then the rest."""
+    first = {kind: job for job in reversed(jobs) for kind in kinds(job)}
+    return sorted(jobs, key=lambda job: ([first[k] is not job for k in kinds(job)[:2]], job.size))
 
 
 class Progress:
     def __init__(self, jobs: list[Job]) -> None:
-        self.left = defaultdict[tuple[object, str], float](float)  # users, by row and method
+        self.left = defaultdict[tuple[object, ...], float](float)  # users, by their job's kinds
         for job in jobs:
-            self.left[job[:3], job.method] += job.size
+            self.left[kinds(job)] += job.size
         self.seconds, self.done = (defaultdict[object, float](float) for _ in range(2))
         self.began = self.last = time.perf_counter()
         style: Any = {"bar_format": LOOK, "ascii": True, "disable": RANK > 0 or not jobs}
         style |= {"miniters": 0, "mininterval": 0.5 if sys.stderr.isatty() else 30}
         self.bar, self.is_forecast = tqdm(desc="timing each method", total=1, **style), False
 
+    def pace(self, own: tuple[object, ...]) -> float:
+        """Seconds for one user, by the narrowest of these kinds that has been timed."""
+        kind = next(kind for kind in reversed(own) if self.done[kind] >= ENOUGH)
+        return self.seconds[kind] / self.done[kind]
+
     def note(self, job: Job, users: float) -> None:
         """So many more of the job's users are done."""
         now = time.perf_counter()
-        for key in (job[:3], job.method):
-            self.seconds[key] += now - self.last
-            self.done[key] += users
-        self.left[job[:3], job.method] -= users
+        for kind in kinds(job):
+            self.seconds[kind] += now - self.last
+            self.done[kind] += users
+        self.left[kinds(job)] -= users
         self.last = now
-        if all(self.done[method] >= ENOUGH for _, method in self.left):
-            known = [
-                (row if self.done[row] else method, n) for (row, method), n in self.left.items()
-            ]
-            rest = max(0, sum(n * self.seconds[key] / self.done[key] for key, n in known))
+        if all(self.done[method] >= ENOUGH for method, _, _ in self.left):
+            rest = max(0, sum(n * self.pace(own) for own, n in self.left.items()))
             whole = now - self.began + rest
-            if not self.is_forecast and rest > 30:
+            is_sure = all(self.done[in_table] >= ENOUGH for _, in_table, _ in self.left)
+            if is_sure and not self.is_forecast and rest > 30:
                 self.bar.write(f"This will take roughly {whole / 60:.0f} minute(s).")
-            self.is_forecast, self.bar.n = True, 1 - rest / whole
+            self.is_forecast, self.bar.n = is_sure, 1 - rest / whole
             self.bar.set_description_str(f"{tqdm.format_interval(rest)} left", refresh=False)
         self.bar.update(0)

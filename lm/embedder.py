@@ -75,8 +75,8 @@ class Embedder:
         for layer in (f"encoder.layer.{i}" for i in range(self.config["num_hidden_layers"])):
             parts = [linear(x, f"{layer}.attention.self.{p}") for p in ("query", "key", "value")]
             q, k, v = (part[grid].unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
-            mixed = F.scaled_dot_product_attention(q, k, v, real[:, None, None, :])
-            mixed = linear(mixed.transpose(1, 2)[real].flatten(1), f"{layer}.attention.output.dense")
+            mixed = F.scaled_dot_product_attention(q, k, v, real[:, None, None]).transpose(1, 2)
+            mixed = linear(mixed[real].flatten(1), f"{layer}.attention.output.dense")
             x = norm(x + mixed, f"{layer}.attention.output")
             hidden = F.gelu(linear(x, f"{layer}.intermediate.dense"))
             x = norm(x + linear(hidden, f"{layer}.output.dense"), f"{layer}.output")

@@ -214,3 +214,20 @@ def test_the_time_left_is_measured_on_one_job_of_each_method(monkeypatch, capsys
     assert [seconds for _, _, seconds in jobs.timed(work)][:4] == [60, 180, 6000, 60]
     forecast = "This will take roughly 520 minute(s).\n"
     assert [line for line in order if line][:5] == ["rag", "evaf", "naive", forecast, "rag"]
+
+
+def test_the_forecast_knows_that_a_method_is_cheaper_in_some_tables(monkeypatch, capsys):
+    clock = [0.0]
+
+    def work(seconds):
+        clock[0] += seconds
+        yield 1.0
+
+    work = [
+        Job(table, "", "rag", str(i), "rag", 2, partial(work, seconds))
+        for table, seconds, count in (("depth", 600, 4), ("wording", 60, 12))
+        for i in range(count)
+    ]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    assert [job.table for job, _, _ in jobs.timed(work)][:3] == ["depth", "wording", "depth"]
+    assert capsys.readouterr().out == "This will take roughly 52 minute(s).\n"
