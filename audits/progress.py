@@ -16,13 +16,18 @@ LOOK = "{percentage:3.0f}%|{bar}| {elapsed} so far, {desc}"
 
 def kinds(job: Job) -> tuple[object, ...]:
     """From the widest to the narrowest. A method may cost far more in one table than in another."""
-    return job.method, (job.table, job.method), job[:3]
+    return job.method, (job.table, job.method), (job.table, job.condition, job.name)
 
 
 def samples_first(jobs: list[Job]) -> list[Job]:
     """One job of each method, then one of each in every other table, and then the rest."""
     first = {kind: job for job in reversed(jobs) for kind in kinds(job)}
-    return sorted(jobs, key=lambda job: ([first[k] is not job for k in kinds(job)[:2]], job.size))
+
+    def turn(job: Job) -> int:
+        method, in_table, _ = kinds(job)
+        return 0 if job is first[method] else 1 if job is first[in_table] else 2
+
+    return sorted(jobs, key=lambda job: (turn(job), job.size))
 
 
 class Progress:
@@ -53,8 +58,10 @@ class Progress:
             rest = max(0, sum(n * self.pace(own) for own, n in self.left.items()))
             whole = now - self.began + rest
             is_sure = all(self.done[in_table] >= ENOUGH for _, in_table, _ in self.left)
-            if is_sure and not self.is_forecast and rest > 30:
-                self.bar.write(f"This will take roughly {whole / 60:.0f} minute(s).")
-            self.is_forecast, self.bar.n = is_sure, 1 - rest / whole
+            if is_sure and not self.is_forecast:
+                self.is_forecast = True
+                if rest > 30:
+                    self.bar.write(f"This will take roughly {whole / 60:.0f} minute(s).")
+            self.bar.n = 1 - rest / whole
             self.bar.set_description_str(f"{tqdm.format_interval(rest)} left", refresh=False)
         self.bar.update(0)
