@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from audits import figures, report
-from audits.published import COLUMNS, FIGURES
+from audits.published import COLUMNS
 from support.tables import Row, cell, markdown, paragraph, pivot
 
 MODELS = {"gpt2": "GPT-2", "smollm2-360m": "SmolLM2-360M", "smollm2-1.7b": "SmolLM2-1.7B-Instruct"}
@@ -30,8 +30,8 @@ REMARKS = {
     "smollm2-360m": """The paper did not run this model. Consensus was developed on the templates
     of the wording and stress tables, so its real test is meaning.""",
     "smollm2-1.7b": """**This is not TinyLlama,** and the paper did not run it. It is another
-    chat-tuned Llama, with 1.7 billion weights to TinyLlama's 1.1. Here is its depth table beside
-    the paper's figures for TinyLlama. A difference may come from the model or from our
+    chat-tuned Llama, with 1.7 billion weights to TinyLlama's 1.1. Under each of its depth scores
+    below, **the paper's line is for TinyLlama.** A difference may come from the model or from our
     templates.""",
 }
 SPEED = {
@@ -66,15 +66,9 @@ def verdicts_by_model(runs: dict[str, Results]) -> str:
 
 
 def beside_tinyllama(results: Results) -> str:
-    ours = {Row(**row)[:4]: cell(Row(**row)) for row in results["rows"]}
-    theirs = FIGURES["tinyllama", "depth"]
-    columns = [["metric", *COLUMNS]]
-    for method in ("rag", "evaf"):
-        columns += [
-            [f"{method}, this model", *(ours["depth", "", method, m] for m in COLUMNS)],
-            ["the paper's TinyLlama", *(str(theirs[method].get(m, "-")) for m in COLUMNS)],
-        ]
-    return markdown(list(zip(*columns, strict=True)))
+    rows = [Row(**row) for row in results["rows"] if row["table"] == "depth"]
+    both = [row for row in rows if row.method in ("rag", "evaf")]
+    return "\n\n".join(pivot(report.lines_of(both, "tinyllama"), COLUMNS))
 
 
 def results_page(runs: dict[str, Results]) -> str:
