@@ -32,7 +32,8 @@ def run_jobs(jobs: list[Job], saved: Saved) -> tuple[dict[str, Outcomes], float]
     for reason in dict.fromkeys(saved.reasons):
         print(reason)
     if results:
-        print(f"{len(results)} of {len(mine)} jobs are already saved, and are reused.")
+        whose = "this process's " * (PROCESSES > 1)
+        print(f"{len(results)} of {whose}{len(mine)} jobs are already saved, and are reused.")
     for job, outcomes, seconds in timed([job for job in mine if job[:4] not in results]):
         results[job[:4]] = saved.save(job, {"outcomes": outcomes, "seconds": seconds})
     if PROCESSES > 1:  # Machines need share no disk: the results travel over the network.

@@ -100,6 +100,7 @@ def test_two_processes_print_the_same_tables_once(flags, tmp_path, no_matplotlib
         line, env=os.environ | {"PYTHONIOENCODING": "ascii"}, text=True
     )
     assert printed.count((tmp_path / "one" / "tables.md").read_text()) == 1
+    assert "4 of this process's 4 jobs are already" in subprocess.check_output(line, text=True)
 
 
 @pytest.mark.parametrize(
