@@ -164,7 +164,7 @@ def test_a_users_files_stay_and_a_runs_own_go(run, tmp_path, monkeypatch):
 def test_the_folder_of_an_earlier_release_is_taken_over(run, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
-    shutil.copyfile(ROOT / "docs" / "results" / "gpt2.json", out / "results.json")
+    shutil.copyfile(ROOT / "tests" / "data" / "results-0.1.0.json", out / "results.json")
     (out / "tables.md").write_text("written with the results")
     (out / "report.md").write_text("edited since")
     os.utime(out / "report.md", (4e9, 4e9))
