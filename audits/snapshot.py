@@ -30,6 +30,8 @@ def snapshot(start: object) -> dict[str, str]:
     def digest(value: Any) -> str:
         if value is None or isinstance(value, str | bytes | int | float):
             return repr(value)
+        if value is ROOT:  # The project may be moved, and is still the same code.
+            return "ROOT"
         if id(value) not in seen:
             seen[id(value)] = value, "a cycle"
             content = repr([type(value).__name__, *map(digest, parts(value))])

@@ -171,3 +171,17 @@ def test_the_folder_of_an_earlier_release_is_taken_over(run, tmp_path):
     assert "made with other settings" in run(RAG)
     assert "## depth" in (out / "tables.md").read_text()
     assert (out / "report.md").read_text() == "edited since"
+
+
+def test_moving_the_project_changes_no_digest(tmp_path):
+    moved = tmp_path / "moved"
+    shutil.copytree(ROOT, moved, ignore=shutil.ignore_patterns(".*", "out", "docs", "tests"))
+    show = """import run_all
+from audits import snapshot, study
+for start in (run_all, *study.METHODS.values()):
+    print(*snapshot.snapshot(start).items(), sep="\\n")"""
+    here, there = (
+        subprocess.check_output([sys.executable, "-c", show], cwd=folder, text=True).splitlines()
+        for folder in (ROOT, moved)
+    )
+    assert len(here) > 100 and here == there
