@@ -15,17 +15,17 @@ LOOK = "{percentage:3.0f}%|{bar}| {elapsed} so far, {desc}"
 
 
 def kinds(job: Job) -> tuple[object, ...]:
-    """From the widest to the narrowest. A method may cost far more in one table than in another."""
-    return job.method, (job.table, job.method), (job.table, job.condition, job.name)
+    """Its method and its row. A method may cost ten times as much in one row as in another."""
+    return job.method, (job.table, job.condition, job.name)
 
 
 def samples_first(jobs: list[Job]) -> list[Job]:
-    """One job of each method, then one of each in every other table, and then the rest."""
+    """One job of each method, then one of each other row, and then the rest."""
     first = {kind: job for job in reversed(jobs) for kind in kinds(job)}
 
     def turn(job: Job) -> int:
-        method, in_table, _ = kinds(job)
-        return 0 if job is first[method] else 1 if job is first[in_table] else 2
+        method, row = kinds(job)
+        return 0 if job is first[method] else 1 if job is first[row] else 2
 
     return sorted(jobs, key=lambda job: (turn(job), job.size))
 
@@ -42,7 +42,7 @@ class Progress:
         self.bar, self.is_forecast = tqdm(desc="timing each method", total=1, **style), False
 
     def pace(self, own: tuple[object, ...]) -> float:
-        """Seconds for one user, by the narrowest of these kinds that has been timed."""
+        """Seconds for one user, by its row once that is timed, and by its method till then."""
         kind = next(kind for kind in reversed(own) if self.done[kind] >= ENOUGH)
         return self.seconds[kind] / self.done[kind]
 
@@ -54,14 +54,14 @@ class Progress:
             self.done[kind] += users
         self.left[kinds(job)] -= users
         self.last = now
-        if all(self.done[method] >= ENOUGH for method, _, _ in self.left):
+        if all(self.done[method] >= ENOUGH for method, _ in self.left):
             rest = max(0, sum(n * self.pace(own) for own, n in self.left.items()))
             whole = now - self.began + rest
-            is_sure = all(self.done[in_table] >= ENOUGH for _, in_table, _ in self.left)
-            if is_sure and not self.is_forecast:
+            if not self.is_forecast and all(self.done[row] >= ENOUGH for _, row in self.left):
                 self.is_forecast = True
                 if rest > 30:
                     self.bar.write(f"This will take roughly {whole / 60:.0f} minute(s).")
-            self.bar.n = 1 - rest / whole
             self.bar.set_description_str(f"{tqdm.format_interval(rest)} left", refresh=False)
-        self.bar.update(0)
+            self.bar.update(1 - rest / whole - self.bar.n)  # which may be a step back
+        else:
+            self.bar.update(0)

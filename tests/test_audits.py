@@ -1,3 +1,4 @@
+import re
 import time
 from collections import Counter
 from dataclasses import replace
@@ -9,6 +10,7 @@ from chats import write_memora
 from audits import TABLES, actuation, gate, jobs, memora, report, verdicts
 from audits.jobs import run_jobs
 from audits.personas import load_personas
+from audits.progress import Progress
 from audits.rows import GOALS, clusters
 from audits.saved import Saved
 from audits.study import METHODS, Job, Study, with_routes
@@ -216,7 +218,8 @@ def test_the_time_left_is_measured_on_one_job_of_each_method(monkeypatch, capsys
     assert [line for line in order if line][:5] == ["rag", "evaf", "naive", forecast, "rag"]
 
 
-def test_the_forecast_knows_that_a_method_is_cheaper_in_some_tables(monkeypatch, capsys):
+@pytest.mark.parametrize("cheap", ["wording echo evaf", "gate plain evaf", "gate echo random"])
+def test_the_forecast_knows_that_a_method_is_cheaper_in_some_rows(cheap, monkeypatch, capsys):
     clock = [0.0]
 
     def work(seconds):
@@ -224,10 +227,23 @@ def test_the_forecast_knows_that_a_method_is_cheaper_in_some_tables(monkeypatch,
         yield 1.0
 
     work = [
-        Job(table, "", "rag", str(i), "rag", 2, partial(work, seconds))
-        for table, seconds, count in (("depth", 600, 4), ("wording", 60, 12))
+        Job(*row.split(), str(i), "evaf", 2, partial(work, seconds))
+        for row, seconds, count in (("gate echo evaf", 600, 4), (cheap, 60, 12))
         for i in range(count)
     ]
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-    assert [job.table for job, _, _ in jobs.timed(work)][:3] == ["depth", "wording", "depth"]
+    assert [seconds for _, _, seconds in jobs.timed(work)][:3] == [600, 60, 600]
     assert capsys.readouterr().out == "This will take roughly 52 minute(s).\n"
+
+
+def test_the_bar_goes_back_when_the_work_turns_out_slower(monkeypatch, capsys):
+    clock = [0.0]
+    fast = Job("gate", "", "random", "", "evaf", 1, None)
+    slow = Job("gate", "", "no-surprise", "", "evaf", 3, None)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    with (progress := Progress([fast] * 2 + [slow] * 2)).bar as bar:
+        bar.mininterval = 0
+        for clock[0], job in ((10, fast), (20, fast), (620, slow)):
+            progress.note(job, 1)
+        shown = re.findall(r"(\d+)%[^%]*?(\S+) left", capsys.readouterr().err)
+    assert list(dict.fromkeys(shown)) == [("12", "01:10"), ("25", "01:00"), ("17", "50:00")]
