@@ -23,12 +23,10 @@ here depends on them. TinyLlama and Mistral-7B, the paper's other two models, ha
 real weights. bfloat16 rounds differently on other hardware, so expect close figures, not equal
 ones."""
 REMARKS = {
-    "gpt2": """**This run is of version 0.1.0.** It has no meaning table and no rag-distinct. Its
-    intervals are percentile bootstraps, which are too narrow near 0 and 1. Its random gate writes
-    at random steps, its p is McNemar's, and the paper's column repeats its one verdict under each
-    wording. Its consensus counted words: [consensus.md](consensus.md) describes today's.""",
-    "smollm2-360m": """The paper did not run this model. Consensus was developed on the templates
-    of the wording and stress tables, so its real test is meaning.""",
+    "gpt2": """This is the paper's smallest model, at the paper's scale. Each table draws users of
+    its own, so one method's score differs a little from table to table. Consensus was developed on
+    the templates of the depth, wording and stress tables, so its real test is meaning.""",
+    "smollm2-360m": "The paper did not run this model. Here too, consensus's real test is meaning.",
     "smollm2-1.7b": """**This is not TinyLlama,** and the paper did not run it. It is another
     chat-tuned Llama, with 1.7 billion weights to TinyLlama's 1.1. Under each of its depth scores
     below, **the paper's line is for TinyLlama.** A difference may come from the model or from our
@@ -96,10 +94,10 @@ def results_page(runs: dict[str, Results]) -> str:
 def blocks(results: Results) -> dict[str, str]:
     rows = [Row(**row) for row in results["rows"]]
     found = {(row.table, row.condition, row.method, row.metric): row for row in rows}
-    methods = ("frozen", "rag", "naive", "evaf", "pinned")
+    methods = ("frozen", "rag", "rag-distinct", "naive", "evaf", "pinned")
     depth = [row for row in rows if row.table == "depth" and row.method in methods]
     shown = ("short_fact", "long_fact", "post_unload", "writes")
-    rivals = ("rag", "evaf", "pinned")
+    rivals = ("rag", "rag-distinct", "evaf", "pinned")
     wordings = [["post_unload under", *map(report.label, rivals)]] + [
         [w, *(cell(found["wording", w, method, "post_unload"]) for method in rivals)]
         for w in ("echo", "plain", "terse")
