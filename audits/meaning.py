@@ -23,10 +23,10 @@ from support.attitudes import Kind, half_of
 
 CAPTION = """In things, twins hold opposite attitudes to one thing. named is a choice made for the
 user between that thing and another, instance the same between words that no event uses, and turned
-a question whose right answer is what the user would not want. Tastes are the depth table's users,
-asked its question (post_unload) and the turned one. Frozen scores exactly 0.5 on these. spill is
-the mean absolute change from frozen, in nats of log-odds, where the word is beside the point: lower
-is better. All are asked just after an unload."""
+a question whose right answer is what the user would not want. Tastes are users like the depth
+table's, asked its question (post_unload) and the turned one. Frozen scores exactly 0.5 on these.
+spill is the mean absolute change from frozen, in nats of log-odds, where the word is beside the
+point: lower is better. All are asked just after an unload."""
 SHOWN = ("named", "instance", "turned", "spill", "post_unload", "contamination", "writes")
 RIVALS = ("frozen", "rag", "pinned", "evaf", "consensus")
 PAIRS = [("evaf", "frozen"), ("evaf", "rag"), ("consensus", "pinned"), ("consensus", "evaf")]

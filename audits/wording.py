@@ -10,9 +10,9 @@ from audits.rows import GOALS, Outcomes, Table, duels, summarise
 from audits.study import FLIP, Job, Study, with_routes, without_facts
 from protocol import WORDINGS
 
-CAPTION = """The same streams, with the opposite events in three wordings. Retrieval is misled by
-events that resemble the question (echo). EVAF is misled by events that are surprising because they
-are worded oddly (terse)."""
+CAPTION = """The same streams, with the opposite events in three wordings. Under echo they resemble
+the question, which can mislead retrieval. Under terse they are worded oddly, and so may surprise
+EVAF's gate. Plain does neither."""
 SHOWN = ("goal", "post_unload", "writes")
 PAIRS = [("evaf", "rag"), ("evaf", "rag-distinct"), ("consensus", "pinned")]
 
