@@ -41,6 +41,7 @@ SPEED = {
     "gpt2-no-repeats-avx2": "old: the same, no repeats",
     "smollm2-float32-avx2": "old: SmolLM2, float32",
     "gpt2-float32-intel": "Intel: GPT-2, float32",
+    "smollm2-float32-intel": "Intel: SmolLM2, float32",
 }
 TIMED = {"total": "**the whole table**", "naive": "naive", "evaf": "evaf", "rag": "rag"}
 TIMED |= {"loading": "loading, with the peer's imports", "surprise": "one event's surprise"}
@@ -139,7 +140,8 @@ def speed_blocks() -> dict[str, str]:
     {gpt2-bfloat16} times as fast as on transformers + PEFT with GPT-2 in bfloat16,
     {smollm2-bfloat16} times with SmolLM2-135M, and {gpt2-float32} times with GPT-2 in float32. On
     an older one, in float32, it is {gpt2-float32-avx2} times with GPT-2 and
-    {smollm2-float32-avx2} with SmolLM2. On an Intel Xeon it is {gpt2-float32-intel} with GPT-2."""
+    {smollm2-float32-avx2} with SmolLM2. On an Intel Xeon it is {gpt2-float32-intel} and
+    {smollm2-float32-intel}."""
     return {"speed": markdown(grid), "headline": paragraph(headline.format_map(total))}
 
 
