@@ -99,6 +99,7 @@ def test_hub_failures(monkeypatch, error, message):
         raise error.__new__(error)
 
     monkeypatch.setattr(hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", False)
     with pytest.raises(UserError, match=message):
         read_config("nobody/nothing")
 
