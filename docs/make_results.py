@@ -42,6 +42,8 @@ SPEED = {
     "smollm2-float32-avx2": "old: SmolLM2, float32",
     "gpt2-float32-intel": "Intel: GPT-2, float32",
     "smollm2-float32-intel": "Intel: SmolLM2, float32",
+    "gpt2-200-events-intel": "Intel: GPT-2, float32, 200 events",
+    "smollm2-200-events-intel": "Intel: SmolLM2, float32, 200 events",
 }
 TIMED = {"total": "**the whole table**", "naive": "naive", "evaf": "evaf", "rag": "rag"}
 TIMED |= {"loading": "loading, with the peer's imports", "surprise": "one event's surprise"}
@@ -141,7 +143,8 @@ def speed_blocks() -> dict[str, str]:
     {smollm2-bfloat16} times with SmolLM2-135M, and {gpt2-float32} times with GPT-2 in float32. On
     an older one, in float32, it is {gpt2-float32-avx2} times with GPT-2 and
     {smollm2-float32-avx2} with SmolLM2. On an Intel Xeon it is {gpt2-float32-intel} and
-    {smollm2-float32-intel}."""
+    {smollm2-float32-intel}, and at the paper's 200 events {gpt2-200-events-intel} and
+    {smollm2-200-events-intel}."""
     return {"speed": markdown(grid), "headline": paragraph(headline.format_map(total))}
 
 
