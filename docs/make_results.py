@@ -142,9 +142,8 @@ def speed_blocks() -> dict[str, str]:
     {gpt2-bfloat16} times as fast as on transformers + PEFT with GPT-2 in bfloat16,
     {smollm2-bfloat16} times with SmolLM2-135M, and {gpt2-float32} times with GPT-2 in float32. On
     an older one, in float32, it is {gpt2-float32-avx2} times with GPT-2 and
-    {smollm2-float32-avx2} with SmolLM2. On an Intel Xeon it is {gpt2-float32-intel} and
-    {smollm2-float32-intel}, and at the paper's 200 events {gpt2-200-events-intel} and
-    {smollm2-200-events-intel}."""
+    {smollm2-float32-avx2} with SmolLM2. With the paper's 200 events, on an Intel Xeon in float32,
+    it is {gpt2-200-events-intel} times with GPT-2 and {smollm2-200-events-intel} with SmolLM2."""
     return {"speed": markdown(grid), "headline": paragraph(headline.format_map(total))}
 
 
